@@ -28,61 +28,56 @@ export function windowsOf<Item extends { time: number }>(
 /** A query that lists each reading as often as it was counted. Its windows are too short for the list to be capped. */
 export const witnessSql = (stream: string) => `SELECT COUNT(*) AS n, TOP_K(id, 1000) AS seen FROM ${stream} WINDOW 2s`;
 
-/**
- * Checks that every acknowledged reading was counted, and more than once only where a failover allows it and a window
- * is flagged. Returns the counted readings, each as often as it was counted.
- */
-export function checkCountedOnce(sent: Sent[], witness: Result[], timesAllowed: (reading: Sent) => number): Counted[] {
-  const counted: Counted[] = [];
-  const resultsOf = new Map<number, Result[]>();
-  for (const result of witness) {
-    const { start, end, rows, complete } = result;
+/** Checks that the witness lists exactly the stored readings, and that a flag says so if one counts twice. */
+export function checkWitness(witness: Result[], stored: Counted[]): void {
+  const listed = new Map<number, { time: number; flagged: boolean }[]>();
+  for (const { start, end, rows, complete, flags } of witness) {
     const { n, seen } = rows[0] as { n: number; seen: { value: number; time: string }[] };
     strictEqual(n, seen.length, `The window at ${start} counts ${n} readings, and lists ${seen.length}.`);
     ok(complete, `The last revision of the window at ${start} is incomplete.`);
-    for (const { value: id, time: iso } of seen) {
-      const [reading, time] = [sent[id], Date.parse(iso)];
-      ok(reading && timesAllowed(reading) > 0, `Reading ${id} counts, and should not.`);
-      const stampedInRequest = reading.attempts.some(({ sentAt, endedAt }) => sentAt <= time && time <= endedAt);
-      const rightTime = reading.time === undefined ? stampedInRequest : time === reading.time;
-      ok(rightTime && start <= iso && iso < end, `Reading ${id} is misplaced.`);
-      append(resultsOf, id, result);
-      counted.push({ ...reading, time });
+    for (const { value: id, time } of seen) {
+      ok(start <= time && time < end, `Reading ${id} is misplaced.`);
+      append(listed, id, { time: Date.parse(time), flagged: flags.includes("failover") });
     }
   }
-  for (const reading of sent) {
-    const { id } = reading;
-    const windows = resultsOf.get(id) ?? [];
-    ok(!wasAnswered(reading, "taken") || windows.length > 0, `Reading ${id} was acknowledged and lost.`);
-    if (windows.length < 2) continue;
-    ok(windows.length <= timesAllowed(reading), `Reading ${id} counts ${windows.length} times.`);
-    ok(
-      windows.some(({ flags }) => flags.includes("failover")),
-      `Reading ${id} counts twice, and no flag says so.`,
-    );
+  const times = new Map<number, number[]>();
+  for (const { id, time } of stored) append(times, id, time);
+  for (const id of new Set([...listed.keys(), ...times.keys()])) {
+    const [counts, expected] = [listed.get(id) ?? [], times.get(id) ?? []];
+    ok(counts.length > 0, `Reading ${id} was acknowledged and lost by the query.`);
+    ok(counts.length === expected.length, `Reading ${id} counts ${counts.length} times, and is stored ${expected.length}.`);
+    deepStrictEqual(counts.map(({ time }) => time).sort(), expected.sort(), `Reading ${id} is misplaced.`);
+    ok(counts.length < 2 || counts.some(({ flagged }) => flagged), `Reading ${id} counts twice, and no flag says so.`);
   }
-  return counted;
 }
 
-/** Checks each result against the model. A query created at `madeAt` may lack earlier readings, if it flags that. */
+/** What a query's SQL covers: the readings first sent after `madeAt`, and the windows that end after `from`. */
+export interface Covered {
+  madeAt: number;
+  from: number;
+  /** For a query with no backfill, the times of the earlier readings. Only a window among those may lack any. */
+  missed?: { oldest: number; newest: number };
+}
+
+/** Checks each result against the model, and that no window that the query covers is without one. */
 export function checkAnswers(
   model: QueryModel,
   results: Result[],
   counted: Counted[],
-  { madeAt, maxGroups }: { madeAt: number; maxGroups: number },
+  { madeAt, from, missed, maxGroups }: Covered & { maxGroups: number },
 ): void {
   const windows = windowsOf(model, counted.filter(model.passes));
-  const earlier = counted.filter(({ firstSentAt }) => firstSentAt <= madeAt).map(({ time }) => time);
-  const [oldest, newest] = [Math.min(...earlier), Math.max(...earlier)];
+  const { oldest, newest } = missed ?? { oldest: Infinity, newest: -Infinity };
   const byStart = new Map(results.map((result) => [Date.parse(result.start), result]));
   for (const start of new Set([...windows.keys(), ...byStart.keys()])) {
     const [readings, result] = [windows.get(start) ?? [], byStart.get(start)];
-    const required = readings.filter(({ firstSentAt }) => firstSentAt > madeAt);
+    const required = readings.filter(({ firstSentAt }) => firstSentAt > madeAt || start + model.lengthMs > from);
     const where = `${model.sql}, at ${new Date(start).toISOString()}`;
     if (!result) {
       strictEqual(required.length, 0, `No result for ${where}.`);
       continue;
     }
+    ok(readings.length > 0, `A result with no readings: ${where}.`);
     const { rows, other, readingCount, complete, flags } = result;
     const midway = flags.includes("started_midway");
     ok(!midway || (start <= newest && start + model.lengthMs > oldest), `A needless flag started_midway: ${where}.`);
@@ -177,14 +172,20 @@ export function checkGaps({ gaps }: Subscriber, gapsAllowed: (time: number) => n
 }
 
 /**
- * Checks that each source is listed with the number of its readings that were counted, however its record has moved
- * between leaves. Only readings that `mayBeUnlisted` may be missing from that number.
+ * Checks that each source is listed with the number of its readings that were accepted, however its record has moved
+ * between leaves. `timesListed` gives the least and the most for a reading that is stored so many times.
  */
-export function checkSources(sources: SourceRecord[], counted: Counted[], mayBeUnlisted: (reading: Sent) => boolean) {
+export function checkSources(
+  sources: SourceRecord[],
+  { sent, counted }: { sent: Sent[]; counted: Counted[] },
+  timesListed: (reading: Sent, stored: number) => [least: number, most: number],
+): void {
   const listed = new Map(sources.map(({ id, counts }) => [id, counts.accepted]));
+  const stored = new Map<number, number>();
+  for (const { id } of counted) stored.set(id, (stored.get(id) ?? 0) + 1);
   for (const id of new Set([...listed.keys(), ...counted.map(({ source }) => source)])) {
-    const own = counted.filter(({ source }) => source === id);
-    const [count, least] = [listed.get(id) ?? 0, own.length - own.filter(mayBeUnlisted).length];
-    ok(least <= count && count <= own.length, `Source ${id} is listed with ${count} readings, and has ${own.length}.`);
+    const bounds = sent.filter(({ source }) => source === id).map((each) => timesListed(each, stored.get(each.id) ?? 0));
+    const [count, least, most] = [listed.get(id) ?? 0, sum(bounds.map(([low]) => low)), sum(bounds.map(([, high]) => high))];
+    ok(least <= count && count <= most, `Source ${id} is listed with ${count} readings, and has ${least} to ${most}.`);
   }
 }

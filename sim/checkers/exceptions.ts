@@ -8,7 +8,10 @@ import { bucketOf, slotOf } from "../../core/tree/slots.ts";
 import type { Message } from "../platform/message.ts";
 import type { ScenarioContext } from "../scenario/context.ts";
 import { FailoverWatch, type LeafFailover } from "./failover-watch.ts";
-import type { Sent } from "./sent.ts";
+import { type Sent, timesOf } from "./sent.ts";
+
+/** Covers the skew of two clocks, and the delay between a failover and the moment that it is seen. */
+const marginMs = 30_000;
 
 /** One delivery of a reading to a leaf. */
 interface Arrival {
@@ -28,17 +31,24 @@ export class Exceptions {
   /** By the reading's id. */
   readonly #arrivals = new Map<number, Arrival[]>();
 
+  /** The leaves that readings, or pieces of a handover, have been sent to. */
+  readonly #leaves = new Set<number>();
+
   constructor(context: ScenarioContext) {
     this.#context = context;
     this.#failovers = new FailoverWatch(context.cluster).ofLeaves;
     context.cluster.observers.push((message) => this.#noteArrivals(message));
   }
 
-  /** How often a reading may be counted: once, plus once for each failover that it was sent both before and after. */
+  /**
+   * How often a reading may be counted: once, plus once for each failover that it was sent both before and after, unless
+   * it was then older than identities are kept for.
+   */
   timesCounted(reading: Sent): number {
     if (this.#context.lateness.isUncountable(reading)) return 0;
     const arrivals = this.#arrivalsOf(reading);
     const straddled = this.#failoversOf(reading).filter((failover) =>
+      timesOf(reading).newest >= failover.time - this.#context.cluster.tunables.identityMs - marginMs &&
       arrivals.some(({ leaf, time }) => leaf !== failover.leaf && time >= failover.time),
     );
     return Math.min(new Set(arrivals.map(({ leaf }) => leaf)).size, 1 + straddled.length);
@@ -47,18 +57,32 @@ export class Exceptions {
   /**
    * How often a subscriber may receive a reading: as often as it may be counted, plus once for each arrival at which it
    * could have been late, since a leaf does not dedupe late readings. Attempts that were answered `taken` add nothing.
+   * A reading that is sent again after a deletion is a new one.
    */
   timesReceived(reading: Sent): number {
     const mayBeLate = (time: number) => this.#context.lateness.mayBeLate(reading, time);
     const arrivals = this.#arrivalsOf(reading);
     const late = arrivals.filter(({ time }) => mayBeLate(time)).length;
     const taken = reading.attempts.filter(({ sentAt, answer }) => answer === "taken" && mayBeLate(sentAt)).length;
-    return Math.min(arrivals.length, this.timesCounted(reading) + late - taken);
+    const deleted = this.#context.deletions.picking(reading).length;
+    return Math.min(arrivals.length, this.timesCounted(reading) + deleted + late - taken);
   }
 
-  /** A deposed leaf tries only once to hand over its source records, so their counts can be lost. */
-  mayBeUnlisted(reading: Sent): boolean {
-    return this.#failoversOf(reading).length > 0;
+  /**
+   * The least and most that a reading adds to its source's count. A deposed leaf tries only once to hand over its source
+   * records, so their counts can be lost. A deletion takes nothing off. A repeat that a leaf cannot recognise at once is
+   * counted on arrival, and stays counted if its source moves before it is settled.
+   */
+  timesListed(reading: Sent, stored: number): [least: number, most: number] {
+    const { deletions, cluster } = this.#context;
+    const arrivals = this.#arrivalsOf(reading);
+    const { oldest } = timesOf(reading);
+    const mayBeUnsure = ({ time }: Arrival) =>
+      oldest < time + marginMs - cluster.tunables.identityMs ||
+      deletions.all.some(({ to, firstSentAt }) => oldest < to && firstSentAt < time);
+    const deleted = Math.min(arrivals.length, deletions.picking(reading).length);
+    const unsure = this.#leaves.size > 1 ? arrivals.filter(mayBeUnsure).length : 0;
+    return [this.#failoversOf(reading).length > 0 ? 0 : stored, Math.min(arrivals.length, stored + deleted * this.timesCounted(reading) + unsure)];
   }
 
   /** Subscribers to raw readings get a gap when a leaf fails over, and again when it is back. */
@@ -89,6 +113,7 @@ export class Exceptions {
 
   #noteArrivals({ name, envelope: { method, request } }: Message): void {
     const ingest = request as IngestCall;
+    if (method === "ingest" || method === "take") this.#leaves.add(idOf(name));
     if (method !== "ingest" || !ingest.batch) return;
     const batch = new Batch(ingest.batch);
     const column = batch.column("id");

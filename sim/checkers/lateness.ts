@@ -15,19 +15,19 @@ export class Lateness {
 
   constructor({ clock, lateness }: Settings) {
     this.#onWallClock = clock === "wall";
-    this.set(0, lateness!);
+    this.set(0, lateness);
   }
 
   /** Call this and `seal` before the request is sent, since it may take effect before it is answered. */
-  set(at: number, lateness: string): void {
-    this.#settings.push({ at, latenessMs: parseDuration(lateness)! });
+  set(at: number, lateness: string | null | undefined): void {
+    this.#settings.push({ at, latenessMs: lateness ? parseDuration(lateness)! : Infinity });
   }
 
   seal(at: number, through: number): void {
     this.#seals.push({ at, through });
   }
 
-  /** Whether a leaf could rightly call the reading late at that moment. Raising `lateness` reopens nothing. */
+  /** Whether a leaf could rightly call the reading late at that moment, by any setting that it may have had. */
   mayBeLate({ time, firstSentAt }: Sent, moment: number): boolean {
     const stamp = time ?? firstSentAt;
     if (!this.#onWallClock) return this.#seals.some(({ at, through }) => at <= moment && stamp < through);

@@ -1,3 +1,5 @@
+import { timesOf } from "../checkers/sent.ts";
+import { floorTo } from "../../core/protocol/time.ts";
 import { ok, strictEqual } from "node:assert";
 import { isDeepStrictEqual } from "node:util";
 import type { Result } from "../../core/protocol/schemas/replies.ts";
@@ -68,12 +70,19 @@ export class Alerting {
    * last revisions, and `received` has what a subscriber got. If neither has the first revision of a window that had
    * readings, any verdict is allowed for that window.
    */
-  check({ everyMs }: DerivedModel, history: Result[], received: Result[]): void {
+  check({ lengthMs, everyMs }: DerivedModel, history: Result[], received: Result[]): void {
     const endOf = ({ end }: Result) => Date.parse(end);
     const firsts = new Map(
       [...history, ...received].filter(({ revision }) => revision === 1).map((r) => [endOf(r), r]),
     );
     const withReadings = new Set(history.map(endOf));
+    const { sent, deletions, settings } = this.#context;
+    // A window whose readings were deleted has left the history.
+    for (const { oldest, newest } of sent.filter((reading) => deletions.picking(reading).length > 0).map(timesOf))
+      for (let end = floorTo(oldest - lengthMs, everyMs) + (lengthMs % everyMs); end <= newest + 2 * lengthMs; end += everyMs)
+        withReadings.add(end);
+    // On the wall clock, a backlog from long before the alert must tell nobody.
+    for (const end of withReadings) if (settings.clock === "wall" && end < this.#madeAt - 120_000) withReadings.delete(end);
     const { changes } = this;
     const sites = new Set([
       ...[...history, ...received].flatMap(({ rows }) => rows.map(({ site }) => site)),

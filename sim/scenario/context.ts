@@ -1,3 +1,5 @@
+import { Deletions } from "../checkers/deletions.ts";
+import type { Tunables } from "../../core/protocol/tunables.ts";
 import { ok } from "node:assert";
 import { Failure } from "../../cluster/errors.ts";
 import type { Settings } from "../../core/protocol/metadata/settings.ts";
@@ -13,6 +15,22 @@ const startMs = Date.UTC(2026, 0, 1);
 export interface ContextOptions {
   durationMs?: number;
   settings?: Partial<Settings>;
+  tunables?: Partial<Tunables>;
+}
+
+/** So small that a run of a minute forgets identities, drops panes, and writes, compacts and sweeps many files. */
+function smallTunables(random: Random): Partial<Tunables> {
+  return {
+    identityMs: random.pick([2000, 10_000, 60_000]),
+    segmentBytes: random.pick([4000, 1_000_000]),
+    segmentEntries: random.pick([3, 20, 1000]),
+    segmentMs: random.pick([3000, 20_000, 3_600_000]),
+    compactAfterMs: random.pick([0, 5000, 30_000]),
+    fileReadings: random.pick([40, 150, 10_000]),
+    taskReadings: random.pick([30, 300, 10_000]),
+    graceMs: random.pick([120_000, 3_600_000]),
+    paneMs: random.pick([1000, 20_000, 3_600_000]),
+  };
 }
 
 /** What all parts of one scenario share: the cluster, the stream, and the time at which traffic and faults stop. */
@@ -25,6 +43,9 @@ export class ScenarioContext {
   readonly settings: Settings & { maxGroups: number };
   readonly sent: Sent[] = [];
   readonly lateness: Lateness;
+  readonly deletions = new Deletions();
+  /** Where the backlogs start. All senders share it, so that their old readings meet in the same windows. */
+  readonly backlogAt: number;
   readonly #durationMs: number;
   readonly #workers: SimulatedWorker[];
 
@@ -39,7 +60,7 @@ export class ScenarioContext {
     this.settings = {
       clock: random.chance(0.8) ? "wall" : "manual",
       wait: random.pick(["0s", "1s", "15s"]),
-      lateness: random.pick(["5s", "1m", "10m"]),
+      ...(random.chance(0.25) && { lateness: random.pick(["5s", "1m", "10m"]) }),
       epoch: random.pick(grows ? ["100ms", "200ms", "500ms"] : ["100ms", "1s", "3s", "15s"]),
       dedupe: random.chance(0.85),
       maxGroups: random.pick([2, 5, 10_000]),
@@ -50,6 +71,9 @@ export class ScenarioContext {
       ...options.settings,
     };
     this.lateness = new Lateness(this.settings);
+    Object.assign(this.cluster.tunables, options.tunables ?? (random.chance(0.85) && smallTunables(random)));
+    // A manual clock publishes every empty window since its first reading, so its backlog is short.
+    this.backlogAt = startMs - random.pick(this.settings.clock === "wall" ? [4, 30, 360, 500_000] : [4]) * 60_000;
   }
 
   /** A random one of the Worker isolates. Each has its own cached copy of the directory. */

@@ -1,5 +1,4 @@
 import { deepStrictEqual, ok } from "node:assert";
-import { isDeepStrictEqual } from "node:util";
 import { append } from "../../core/lists.ts";
 import type { Result } from "../../core/protocol/schemas/replies.ts";
 import { hasRepeats, windowsOf } from "../checkers/checkers.ts";
@@ -75,17 +74,9 @@ export function randomRollUp(random: Random, stream: string): DerivedModel {
   };
 }
 
-/**
- * Checks each result against the model. Nothing is backfilled, so input windows that end by `madeAt` may be left out,
- * oldest first. A result that has only some of its input windows must be flagged.
- */
-export function checkDerived(
-  derived: DerivedModel,
-  results: Result[],
-  counted: Counted[],
-  { madeAt, maxGroups }: { madeAt: number; maxGroups: number },
-): void {
-  const { lengthMs, everyMs } = Object.values(derived.inputs)[0]!;
+/** Checks each result against the model. The query covers the whole past, as its inputs do. */
+export function checkDerived(derived: DerivedModel, results: Result[], counted: Counted[], maxGroups: number): void {
+  const { lengthMs } = Object.values(derived.inputs)[0]!;
   const rollsUp = derived.lengthMs > lengthMs;
   const windows = new Map<number, [name: string, input: Input][]>(results.map(({ start }) => [Date.parse(start), []]));
   for (const [name, model] of Object.entries(derived.inputs)) {
@@ -97,32 +88,22 @@ export function checkDerived(
     }
   }
 
-  const firstRequired = Math.floor((madeAt - lengthMs) / everyMs + 1) * everyMs;
+  const byStart = new Map(results.map((result) => [Date.parse(result.start), result]));
   for (const [start, all] of windows) {
     const where = `${derived.sql}, at ${new Date(start).toISOString()}`;
-    const result = results.find((candidate) => Date.parse(candidate.start) === start);
-    if (!result) {
-      ok(!all.some(([, input]) => input.start >= firstRequired), `No result for ${where}.`);
-      continue;
-    }
+    const result = byStart.get(start);
+    ok(result, `No result for ${where}.`);
+    ok(all.length > 0, `A result with no readings: ${where}.`);
     const { rows, readingCount, complete, flags } = result;
-    const actual = { where, rows, readingCount, complete, overflow: flags.includes("overflow") };
-    const from = (first: number) => all.filter(([, input]) => input.start >= first);
-    const expectedFrom = (first: number) => {
-      const rowsOf = (wanted: string) => from(first).flatMap(([name, input]) => (name === wanted ? input.rows : []));
-      const answer = derived.answer(
-        Object.fromEntries(Object.keys(derived.inputs).map((name) => [name, rowsOf(name)])),
-      );
-      return { where, ...answer, complete: true, overflow: from(first).some(([, input]) => input.overflow) };
-    };
-    let first = start;
-    if (flags.includes("started_midway")) {
-      ok(rollsUp && start < firstRequired, `A needless flag started_midway: ${where}.`);
-      while (first < firstRequired && !isDeepStrictEqual(actual, expectedFrom(first))) first += everyMs;
-    }
-    deepStrictEqual(actual, expectedFrom(first));
+    const rowsOf = (wanted: string) => all.flatMap(([name, input]) => (name === wanted ? input.rows : []));
+    const answer = derived.answer(Object.fromEntries(Object.keys(derived.inputs).map((name) => [name, rowsOf(name)])));
+    ok(!flags.includes("started_midway"), `A needless flag started_midway: ${where}.`);
+    deepStrictEqual(
+      { where, rows, readingCount, complete, overflow: flags.includes("overflow") },
+      { where, ...answer, complete: true, overflow: all.some(([, input]) => input.overflow) },
+    );
     ok(
-      flags.includes("failover") || !from(first).some(([, input]) => input.repeats),
+      flags.includes("failover") || !all.some(([, input]) => input.repeats),
       `No flag for a reading that counts twice: ${where}.`,
     );
   }

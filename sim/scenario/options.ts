@@ -13,6 +13,8 @@ export interface ScenarioOptions extends ContextOptions {
   derived?(random: Random, stream: string): DerivedModel;
   /** Adds a subscriber to raw readings with this filter, from the start of the run. */
   filter?: FilterModel;
+  /** How many times readings are deleted. */
+  deletions?: number;
   /** Replaces the random network partitions. It must reconnect every host that it cuts off. */
   cutHosts?(context: ScenarioContext): Promise<void>;
 }

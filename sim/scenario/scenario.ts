@@ -1,10 +1,12 @@
+import { ArchiveUser } from "./archive-user.ts";
+import { Queries } from "./queries.ts";
 import { deepStrictEqual, ok } from "node:assert";
 import { directoryRegister } from "../../cluster/registers/client.ts";
 import { hostIn } from "../../core/protocol/names.ts";
 import { hosts } from "../../core/protocol/regions.ts";
 import { splitBranch, unplaced } from "../../core/tree/changes.ts";
 import { childrenOf, rootId } from "../../core/tree/tree.ts";
-import { checkAnswers, checkCountedOnce, checkSources, witnessSql } from "../checkers/checkers.ts";
+import { checkAnswers, checkWitness, checkSources, witnessSql } from "../checkers/checkers.ts";
 import { Exceptions } from "../checkers/exceptions.ts";
 import { TreeWatch } from "../checkers/tree-watch.ts";
 import type { Cluster } from "../platform/cluster.ts";
@@ -14,7 +16,7 @@ import { ScenarioContext } from "./context.ts";
 import { checkDerived, type DerivedModel, randomJoin, randomRollUp } from "./derived-model.ts";
 import { sabotageHandovers } from "./handover-faults.ts";
 import type { ScenarioOptions } from "./options.ts";
-import { type QueryModel, randomQuery, rollingWindows } from "./query-model.ts";
+import { randomQuery, rollingWindows } from "./query-model.ts";
 import { Sender, wrongClockMs } from "./sender.ts";
 import { SubscriberPool } from "./subscriber-pool.ts";
 
@@ -35,23 +37,26 @@ export async function runScenario(seed: number, options: ScenarioOptions = {}): 
   return context.cluster;
 }
 
-/** Runs senders, query changes and subscribers on one stream under faults, then heals the cluster and checks it. */
+/** Runs senders, readers, query changes and subscribers on one stream under faults, then heals the cluster and checks it. */
 class Scenario {
   readonly #context: ScenarioContext;
   readonly #options: ScenarioOptions;
-  readonly #queries = new Map<string, { model: QueryModel; madeAt: number }>();
+  readonly #queries: Queries;
+  readonly #archive: ArchiveUser;
   readonly #subscribers: SubscriberPool;
   readonly #exceptions: Exceptions;
   /** The query over queries, which the alert reads. */
   readonly #derived: DerivedModel;
   readonly #alerting: Alerting;
-  #derivedAt = 0;
+  #derivedAgain = false;
 
   constructor(context: ScenarioContext, options: ScenarioOptions) {
     this.#context = context;
     this.#options = options;
     this.#subscribers = new SubscriberPool(context);
     this.#exceptions = new Exceptions(context);
+    this.#queries = new Queries(context);
+    this.#archive = new ArchiveUser(context, this.#exceptions);
     this.#derived = (options.derived ?? context.random.pick([randomJoin, randomRollUp]))(
       context.random,
       context.stream,
@@ -70,24 +75,22 @@ class Scenario {
     scheduler.after(context.endMs - context.now, () => {
       cluster.faults = noFaults;
     });
-    const senders = Array.from({ length: random.between(1, 4) }, () => new Sender(context).run());
+    context.deletions.lingerMs = cluster.faults.delay > 0 ? cluster.faults.delayMsMax : 100;
+    const senders = Array.from({ length: random.between(1, 4) }, () => new Sender(context));
+    const users = [...senders.map((sender) => sender.run()), this.#archive.run(this.#options.deletions)];
     const cuts = this.#options.cutHosts?.(context) ?? this.#cutHosts();
     await scheduler.run(
-      Promise.all([...senders, this.#changeQueries(), this.#splitBranches(), cuts, this.#subscribers.run()]),
+      Promise.all([...users, this.#changeQueries(), this.#splitBranches(), cuts, this.#subscribers.run()]),
     );
-    await scheduler.run(this.#settle());
+    await scheduler.run(this.#settle(() => this.#checkEverything()));
 
     await scheduler.run(Promise.all([this.#subscribers.leave(), this.#alerting.delete()]));
-    ok(await scheduler.runOut(5000), "The stream is idle, and still makes calls.");
-    const { tree } = await scheduler.run(context.worker.directory(stream));
-    const holding = (kind: string) =>
-      cluster.objects.filter(({ role, store }) => role === kind && store.size > 0).length;
-    ok(tree.cells.length === 1 && holding("cell") <= 1, "The stream is idle, and still has more than one cell.");
-    ok(holding("rendezvous") <= 2, "The stream is idle, and its rendezvous still has more than one replica.");
-    const serving = cluster.objects.find(
-      ({ role, store }) => (role === "matcher" || role === "gateway") && store.size > 0,
-    );
-    ok(!serving, `Nobody subscribes, and ${serving?.name} still stores something.`);
+    await this.#checkIdle();
+    if (random.chance(0.3) && this.#options.settleMs === undefined) {
+      await scheduler.run(this.#comeBack(senders));
+      await this.#checkIdle();
+    }
+
     await scheduler.run(context.worker.deleteStream(stream));
     ok(await scheduler.runOut(2000), "The stream is deleted, and still makes calls.");
     // Region objects store facts about hosts, which outlive any stream.
@@ -95,7 +98,35 @@ class Scenario {
       .filter(({ role }) => role !== "region")
       .flatMap(({ name, store }) => store.keys({ from: "", to: "~" }).map((key) => `${name} ${key}`));
     deepStrictEqual(leaks, [], `Storage was left behind: ${leaks}`);
+    deepStrictEqual([...cluster.bucket.files.keys()], [], "Files were left behind.");
     deepStrictEqual(cluster.bugs, []);
+  }
+
+  /** Runs until nothing is left to do, which must leave the stream small and the bucket with only its listed files. */
+  async #checkIdle(): Promise<void> {
+    const { cluster, worker, stream } = this.#context;
+    const { scheduler } = cluster;
+    ok(await scheduler.runOut(5000), "The stream is idle, and still makes calls.");
+    const holding = (kind: string) => cluster.objects.filter(({ role, store }) => role === kind && store.size > 0);
+    const { tree } = await scheduler.run(worker.directory(stream));
+    ok(tree.cells.length === 1 && holding("cell").length <= 1, "The stream is idle, and still has more than one cell.");
+    ok(holding("rendezvous").length <= 2, "The stream is idle, and its rendezvous still has more than one replica.");
+    const [serving] = [...holding("matcher"), ...holding("gateway")];
+    ok(!serving, `Nobody subscribes, and ${serving?.name} still stores something.`);
+    const listed = await scheduler.run(worker.files(stream));
+    const files = [...cluster.bucket.files.keys()].filter((key) => key.startsWith("streams/"));
+    deepStrictEqual(files.sort(), listed.map(({ key }) => key).sort(), "The bucket has a stray file, or lacks one.");
+    ok(listed.every(({ form }) => form === "parquet"), "The stream is idle, and has a segment that is not compacted.");
+  }
+
+  /** Hours later, when only the archive remembers: resends, backlogs and a new query. */
+  async #comeBack(senders: Sender[]): Promise<void> {
+    const context = this.#context;
+    await context.cluster.scheduler.sleep(3_600_000);
+    context.endMs = context.now;
+    await Promise.all([...senders.map((sender) => sender.comeBack()), this.#queries.putSpare()]);
+    await this.#settle(() => this.#checkCounts());
+    context.cluster.note("returns after hours");
   }
 
   async #setUp(): Promise<void> {
@@ -103,48 +134,44 @@ class Scenario {
     await worker.putStream(stream, settings);
     await worker.putQuery("witness", witnessSql(stream));
     const { rolling } = this.#options;
-    await this.#addQuery("rolling", randomQuery(random, stream, rolling ? [rolling] : rollingWindows));
-    if (random.chance(0.5)) await this.#addQuery("spare-first", randomQuery(random, stream));
-    for (const [name, model] of Object.entries(this.#derived.inputs)) await this.#addQuery(name, model);
+    await this.#queries.put("rolling", randomQuery(random, stream, rolling ? [rolling] : rollingWindows));
+    if (random.chance(0.5)) await this.#queries.putSpare();
+    for (const [name, model] of Object.entries(this.#derived.inputs)) await this.#queries.put(name, model);
     await worker.putQuery("derived", this.#derived.sql);
-    this.#derivedAt = this.#context.now;
     await this.#alerting.put("derived");
     this.#subscribers.follow("derived");
     this.#subscribers.follow("rolling");
     if (this.#options.filter) this.#subscribers.watch(this.#options.filter);
   }
 
-  async #addQuery(name: string, model: QueryModel): Promise<void> {
-    const context = this.#context;
-    await context.withRetries(() => context.worker.putQuery(name, model.sql));
-    this.#queries.set(name, { model, madeAt: context.sent.length > 0 ? context.now : 0 });
-  }
-
-  /** Adds and deletes queries, seals, and changes `lateness` and `wait`, while the senders are running. */
+  /** Adds, edits and deletes queries, seals, and changes `lateness` and `wait`, while the senders are running. */
   async #changeQueries(): Promise<void> {
     const context = this.#context;
-    const { random, stream } = context;
-    for (let count = 0; !context.over; count++) {
+    const { random, stream, settings } = context;
+    while (!context.over) {
       await context.pause(20_000);
-      const action = random.pick(["add", "add", "delete", "retime"]);
-      const spare = [...this.#queries.keys()].filter((name) => name.startsWith("spare-"));
-      if (action === "add") await this.#addQuery(`spare-${count}`, randomQuery(random, stream));
-      else if (action === "delete" && spare.length > 0) {
-        const name = random.pick(spare);
-        this.#queries.delete(name);
-        await context
-          .withRetries(() => context.worker.deleteQuery(name))
-          .catch((error) => ok(error.status === 404, error));
-      } else if (context.settings.clock === "manual") {
+      const action = random.pick(["add", "add", "edit", "delete", "retime", "derive"]);
+      if (action === "add" || action === "edit") await this.#queries.putSpare({ edit: action === "edit" });
+      else if (action === "delete") await this.#queries.deleteSpare();
+      else if (action === "derive") await this.#deriveAgain();
+      else if (settings.clock === "manual") {
         const through = context.now - random.between(0, 30_000);
         context.lateness.seal(context.now, through);
         await context.withRetries(() => context.worker.seal(stream, through));
       } else {
-        const change = { lateness: random.pick(["5s", "1m", "10m"]), wait: random.pick(["0s", "1s", "15s"]) };
-        context.lateness.set(context.now, change.lateness);
+        const lateness = settings.lateness ? random.pick(["5s", "1m", "10m", null]) : null;
+        const change = { lateness, wait: random.pick(["0s", "1s", "15s"]) };
+        context.lateness.set(context.now, lateness);
         await context.withRetries(() => context.worker.putStream(stream, change));
       }
     }
+  }
+
+  /** Makes the query over queries a second time, now that its inputs have a past. */
+  async #deriveAgain(): Promise<void> {
+    const context = this.#context;
+    await context.withRetries(() => context.worker.putQuery("derived-again", this.#derived.sql, undefined, "all"));
+    this.#derivedAgain = true;
   }
 
   /** These trees are too small to need inner cells, so this splits a branch as an overloaded parent would. */
@@ -195,17 +222,19 @@ class Scenario {
     }
   }
 
-  async #settle(): Promise<void> {
+  async #settle(check: () => Promise<unknown>): Promise<unknown> {
     const { worker, cluster, stream, settings } = this.#context;
     await cluster.scheduler.sleep(this.#options.settleMs ?? settleMs);
     if (settings.clock === "manual") {
-      await worker.seal(stream, this.#context.now + wrongClockMs);
+      const through = this.#context.now + wrongClockMs;
+      this.#context.lateness.seal(this.#context.now, through);
+      await worker.seal(stream, through);
       // Gives the results time to reach the queries that read them.
       await cluster.scheduler.sleep(5000);
     }
     for (let retry = 0; ; retry++) {
       try {
-        return await this.#check();
+        return await check();
       } catch (error) {
         if (retry === recheck.retries || this.#options.settleMs !== undefined) throw error;
         cluster.note("minutes more to settle");
@@ -214,32 +243,41 @@ class Scenario {
     }
   }
 
-  async #check(): Promise<void> {
-    const { worker, cluster, stream, settings, sent, lateness } = this.#context;
+  /** Checks that the readings, every query's results and an answer of `/v1/sql` all agree with what was sent. */
+  async #checkCounts() {
+    const { worker, stream, settings, sent, lateness, deletions, random } = this.#context;
     const exceptions = this.#exceptions;
     const { maxGroups } = settings;
     for (const reading of sent) lateness.checkReplies(reading);
+    const counted = await this.#archive.stored();
     const witness = await worker.results("witness");
-    const counted = checkCountedOnce(sent, witness, (reading) => exceptions.timesCounted(reading));
+    checkWitness(witness, counted);
     const { tally, lost } = await worker.describe(stream);
-    deepStrictEqual({ accepted: tally.counts.accepted, lost }, { accepted: counted.length, lost: 0 });
-    checkSources(await worker.sources(stream), counted, (reading) => exceptions.mayBeUnlisted(reading));
+    const deleted = sum(sent.map((reading) => deletions.picking(reading).length * exceptions.timesCounted(reading)));
+    const uncounted = tally.counts.accepted - counted.length;
+    ok(lost === 0 && uncounted >= 0 && uncounted <= deleted, `The stream counts ${uncounted} readings more than it has.`);
+    checkSources(await worker.sources(stream), { sent, counted }, (...reading) => exceptions.timesListed(...reading));
 
-    const histories = new Map([["witness", { results: witness, readings: counted }]]);
-    for (const [name, { model, madeAt }] of this.#queries) {
+    const histories = new Map([["witness", { results: witness, readings: counted }], ...(await this.#queries.check(counted))]);
+    for (const name of this.#derivedAgain ? ["derived", "derived-again"] : ["derived"]) {
       const results = await worker.results(name);
-      checkAnswers(model, results, counted, { madeAt, maxGroups });
-      histories.set(name, { results, readings: counted.filter(model.passes) });
+      checkDerived(this.#derived, results, counted, maxGroups);
+      histories.set(name, { results, readings: counted });
     }
-    const derived = await worker.results("derived");
-    checkDerived(this.#derived, derived, counted, { madeAt: this.#derivedAt, maxGroups });
-    histories.set("derived", { results: derived, readings: counted.filter(({ time }) => time > this.#derivedAt) });
     for (const { results } of histories.values()) exceptions.checkFlags(results);
+    const asked = randomQuery(random, stream);
+    // A question that is asked once has no flag for a failover.
+    const answers = (await worker.ask(asked.sql)).map((result) => ({ ...result, flags: [...result.flags, "failover" as const] }));
+    checkAnswers(asked, answers, counted, { madeAt: 0, from: -Infinity, maxGroups });
+    return { counted, histories };
+  }
 
+  async #checkEverything(): Promise<void> {
+    const { cluster } = this.#context;
+    const { counted, histories } = await this.#checkCounts();
     await cluster.scheduler.sleep(15_000);
-    this.#alerting.check(this.#derived, derived, this.#subscribers.received("derived"));
-    this.#subscribers.check(histories, exceptions);
-
+    this.#alerting.check(this.#derived, histories.get("derived")!.results, this.#subscribers.received("derived"));
+    this.#subscribers.check(histories, this.#exceptions);
     const revised = (name: string) => histories.get(name)!.results.filter(({ revision }) => revision > 1).length;
     const ids = new Set(counted.map(({ id }) => id));
     cluster.note("readings counted", counted.length);

@@ -1,0 +1,75 @@
+import { ok } from "node:assert/strict";
+import type { Exceptions } from "../checkers/exceptions.ts";
+import type { Counted } from "../checkers/sent.ts";
+import { checkStored } from "../checkers/stored.ts";
+import type { ScenarioContext } from "./context.ts";
+
+/** Reads a stream's readings back and deletes some while the senders run, and takes the bucket down now and then. */
+export class ArchiveUser {
+  readonly #context: ScenarioContext;
+  readonly #exceptions: Exceptions;
+
+  constructor(context: ScenarioContext, exceptions: Exceptions) {
+    this.#context = context;
+    this.#exceptions = exceptions;
+  }
+
+  async run(deletions = this.#context.random.pick([0, 0, 1, 3])): Promise<void> {
+    const { random } = this.#context;
+    await Promise.all([this.#read(), this.#delete(deletions), random.chance(0.2) && this.#bucketOutage()]);
+  }
+
+  /** Reads everything back from a healed stream. */
+  async stored(): Promise<Counted[]> {
+    const { readings, complete } = await this.#readOnce();
+    ok(complete, "The stream has healed, and its readings are incomplete.");
+    return readings;
+  }
+
+  async #readOnce(): Promise<{ readings: Counted[]; complete: boolean }> {
+    const { worker, stream, sent, deletions, now, random } = this.#context;
+    const answer = await worker.readings(stream, { limit: random.pick([200, 10_000]) });
+    const timesAllowed = this.#exceptions.timesCounted.bind(this.#exceptions);
+    return { readings: checkStored(answer, now, { sent, deletions, timesAllowed }), complete: answer.complete };
+  }
+
+  async #read(): Promise<void> {
+    const context = this.#context;
+    for (await context.pause(40_000); !context.over; await context.pause(40_000)) {
+      const answer = await context.withRetries(() => this.#readOnce(), { once: true });
+      if (answer) context.cluster.note(answer.complete ? "reads under faults" : "reads under faults, incomplete");
+    }
+  }
+
+  async #delete(count: number): Promise<void> {
+    const context = this.#context;
+    const { random, stream, sent } = context;
+    for (let left = count; left > 0; left--) {
+      await context.pause((context.endMs - context.now) / left);
+      if (context.over || sent.length === 0) return;
+      const near = random.pick(sent);
+      const reachMs = random.pick([3000, 60_000, 1e11]);
+      const time = near.time ?? near.firstSentAt;
+      const source = reachMs > 60_000 || random.chance(0.5) ? near.source : undefined;
+      const selection = { from: time - random.between(0, reachMs), to: time + random.between(1, reachMs), source };
+      const deletion = { ...selection, firstSentAt: context.now, lastSentAt: Infinity, endedAt: Infinity };
+      context.deletions.all.push(deletion);
+      await context.withRetries(async () => {
+        const sentAt = context.now;
+        context.cluster.note("readings deleted", await context.worker.deleteReadings(stream, selection));
+        Object.assign(deletion, { lastSentAt: sentAt, endedAt: context.now });
+      });
+      context.cluster.note("deletions");
+    }
+  }
+
+  async #bucketOutage(): Promise<void> {
+    const context = this.#context;
+    const { cluster, random } = context;
+    await context.pause(context.endMs - context.now);
+    cluster.note("outage of the bucket");
+    cluster.bucket.down = true;
+    await cluster.scheduler.sleep(random.between(2000, 45_000));
+    cluster.bucket.down = false;
+  }
+}
