@@ -45,7 +45,10 @@ export function checkWitness(witness: Result[], stored: Counted[]): void {
   for (const id of new Set([...listed.keys(), ...times.keys()])) {
     const [counts, expected] = [listed.get(id) ?? [], times.get(id) ?? []];
     ok(counts.length > 0, `Reading ${id} was acknowledged and lost by the query.`);
-    ok(counts.length === expected.length, `Reading ${id} counts ${counts.length} times, and is stored ${expected.length}.`);
+    ok(
+      counts.length === expected.length,
+      `Reading ${id} counts ${counts.length} times, and is stored ${expected.length}.`,
+    );
     deepStrictEqual(counts.map(({ time }) => time).sort(), expected.sort(), `Reading ${id} is misplaced.`);
     ok(counts.length < 2 || counts.some(({ flagged }) => flagged), `Reading ${id} counts twice, and no flag says so.`);
   }
@@ -184,8 +187,14 @@ export function checkSources(
   const stored = new Map<number, number>();
   for (const { id } of counted) stored.set(id, (stored.get(id) ?? 0) + 1);
   for (const id of new Set([...listed.keys(), ...counted.map(({ source }) => source)])) {
-    const bounds = sent.filter(({ source }) => source === id).map((each) => timesListed(each, stored.get(each.id) ?? 0));
-    const [count, least, most] = [listed.get(id) ?? 0, sum(bounds.map(([low]) => low)), sum(bounds.map(([, high]) => high))];
+    const bounds = sent
+      .filter(({ source }) => source === id)
+      .map((each) => timesListed(each, stored.get(each.id) ?? 0));
+    const [count, least, most] = [
+      listed.get(id) ?? 0,
+      sum(bounds.map(([low]) => low)),
+      sum(bounds.map(([, high]) => high)),
+    ];
     ok(least <= count && count <= most, `Source ${id} is listed with ${count} readings, and has ${least} to ${most}.`);
   }
 }

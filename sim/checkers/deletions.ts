@@ -23,15 +23,21 @@ export class Deletions {
   /** The deletions that pick the reading, or may, if it was stamped on arrival. */
   picking(reading: Sent): Deletion[] {
     const { oldest, newest } = timesOf(reading);
-    return this.all.filter(({ from, to, source = reading.source }) => source === reading.source && from <= newest && oldest < to);
+    return this.all.filter(
+      ({ from, to, source = reading.source }) => source === reading.source && from <= newest && oldest < to,
+    );
   }
 
   /** Whether a read that began at `moment` must not find the reading. */
   isGone(reading: Sent, moment: number): boolean {
     const { oldest, newest } = timesOf(reading);
     const lastAt = Math.max(reading.firstSentAt, ...reading.attempts.map(({ endedAt }) => endedAt)) + this.lingerMs;
-    return reading.inFlight === 0 && this.picking(reading).some(
-      ({ from, to, lastSentAt, endedAt }) => from <= oldest && newest < to && lastAt < lastSentAt && endedAt <= moment,
+    return (
+      reading.inFlight === 0 &&
+      this.picking(reading).some(
+        ({ from, to, lastSentAt, endedAt }) =>
+          from <= oldest && newest < to && lastAt < lastSentAt && endedAt <= moment,
+      )
     );
   }
 
@@ -44,6 +50,8 @@ export class Deletions {
     const deletedBy = Math.max(...ends);
     // The key of a request without times is remembered through a deletion, so only its first attempt can count anew.
     const isLater = (sentAt: number) => (reading.time === undefined ? reading.firstSentAt : sentAt) > deletedBy;
-    return reading.attempts.some(({ sentAt, endedAt, answer }) => answer === "taken" && endedAt <= moment && isLater(sentAt));
+    return reading.attempts.some(
+      ({ sentAt, endedAt, answer }) => answer === "taken" && endedAt <= moment && isLater(sentAt),
+    );
   }
 }

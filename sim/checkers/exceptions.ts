@@ -47,9 +47,10 @@ export class Exceptions {
   timesCounted(reading: Sent): number {
     if (this.#context.lateness.isUncountable(reading)) return 0;
     const arrivals = this.#arrivalsOf(reading);
-    const straddled = this.#failoversOf(reading).filter((failover) =>
-      timesOf(reading).newest >= failover.time - this.#context.cluster.tunables.identityMs - marginMs &&
-      arrivals.some(({ leaf, time }) => leaf !== failover.leaf && time >= failover.time),
+    const straddled = this.#failoversOf(reading).filter(
+      (failover) =>
+        timesOf(reading).newest >= failover.time - this.#context.cluster.tunables.identityMs - marginMs &&
+        arrivals.some(({ leaf, time }) => leaf !== failover.leaf && time >= failover.time),
     );
     return Math.min(new Set(arrivals.map(({ leaf }) => leaf)).size, 1 + straddled.length);
   }
@@ -82,7 +83,10 @@ export class Exceptions {
       deletions.all.some(({ to, firstSentAt }) => oldest < to && firstSentAt < time);
     const deleted = Math.min(arrivals.length, deletions.picking(reading).length);
     const unsure = this.#leaves.size > 1 ? arrivals.filter(mayBeUnsure).length : 0;
-    return [this.#failoversOf(reading).length > 0 ? 0 : stored, Math.min(arrivals.length, stored + deleted * this.timesCounted(reading) + unsure)];
+    return [
+      this.#failoversOf(reading).length > 0 ? 0 : stored,
+      Math.min(arrivals.length, stored + deleted * this.timesCounted(reading) + unsure),
+    ];
   }
 
   /** Subscribers to raw readings get a gap when a leaf fails over, and again when it is back. */

@@ -1,5 +1,10 @@
 import { succeeds } from "../../cluster/errors.ts";
+import { askRendezvous } from "../../cluster/failure-detection/failover-client.ts";
 import { type AlertRequest, deleteAlert, inspectAlert, putAlert } from "../../control/alerts/alerts.ts";
+import { deleteReadings } from "../../control/archive/deletion.ts";
+import { type ReadRequest, readReadings } from "../../control/archive/readings.ts";
+import type { Choice } from "../../control/archive/selection.ts";
+import { askSql } from "../../control/archive/sql/ask.ts";
 import { deleteQuery, inspectQuery, putQuery } from "../../control/queries/queries.ts";
 import { latestResult, requireQuery, resultHistory } from "../../control/queries/results/results.ts";
 import { reportCells } from "../../control/reports/cells.ts";
@@ -17,6 +22,7 @@ import {
 import { KeyringCopy } from "../../control/tokens/keyring-copy.ts";
 import { listTokens } from "../../control/tokens/list.ts";
 import { ensureKeyring, issueToken, revokeToken, type TokenRequest } from "../../control/tokens/tokens.ts";
+import type { Segment } from "../../core/protocol/data/archive.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import { cronEveryMs } from "../../core/protocol/messages/watchdog.ts";
 import type { Backfill } from "../../core/protocol/metadata/directory.ts";
@@ -131,6 +137,35 @@ export class SimulatedWorker {
       after = page.next;
     } while (after !== null);
     return results;
+  }
+
+  /** Every page of a stream's readings. It is complete if each page is. */
+  async readings(stream: string, request: ReadRequest & { limit?: number } = {}) {
+    const all = { readings: [] as Record<string, unknown>[], complete: true };
+    let after: string | undefined;
+    do {
+      const page = await readReadings(this.#caller, stream, { ...request, after });
+      all.readings.push(...page.readings);
+      all.complete &&= page.complete;
+      after = page.next ?? undefined;
+    } while (after !== undefined);
+    return all;
+  }
+
+  async deleteReadings(stream: string, choice: Choice): Promise<number> {
+    return (await deleteReadings(this.#caller, stream, choice)).deleted;
+  }
+
+  /** The results of SQL with a WINDOW, asked once. */
+  async ask(sql: string): Promise<Result[]> {
+    const answer = await askSql(this.#caller, { sql });
+    return "results" in answer ? answer.results.map((json) => JSON.parse(json)) : [];
+  }
+
+  /** The files that a stream's index lists. */
+  async files(stream: string): Promise<Segment[]> {
+    const request = { after: null, limit: 10_000 };
+    return (await askRendezvous(this.#caller, await this.directory(stream), "listFiles", request)).segments;
   }
 
   /** Opens a socket. If `gateway` is given it is tried first, as if the gateways ranked above it were full. */

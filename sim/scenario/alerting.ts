@@ -1,8 +1,8 @@
-import { timesOf } from "../checkers/sent.ts";
-import { floorTo } from "../../core/protocol/time.ts";
 import { ok, strictEqual } from "node:assert";
 import { isDeepStrictEqual } from "node:util";
 import type { Result } from "../../core/protocol/schemas/replies.ts";
+import { floorTo } from "../../core/protocol/time.ts";
+import { timesOf } from "../checkers/sent.ts";
 import type { ScenarioContext } from "./context.ts";
 import type { DerivedModel } from "./derived-model.ts";
 import type { Row } from "./query-model.ts";
@@ -79,10 +79,15 @@ export class Alerting {
     const { sent, deletions, settings } = this.#context;
     // A window whose readings were deleted has left the history.
     for (const { oldest, newest } of sent.filter((reading) => deletions.picking(reading).length > 0).map(timesOf))
-      for (let end = floorTo(oldest - lengthMs, everyMs) + (lengthMs % everyMs); end <= newest + 2 * lengthMs; end += everyMs)
+      for (
+        let end = floorTo(oldest - lengthMs, everyMs) + (lengthMs % everyMs);
+        end <= newest + 2 * lengthMs;
+        end += everyMs
+      )
         withReadings.add(end);
     // On the wall clock, a backlog from long before the alert must tell nobody.
-    for (const end of withReadings) if (settings.clock === "wall" && end < this.#madeAt - 120_000) withReadings.delete(end);
+    for (const end of withReadings)
+      if (settings.clock === "wall" && end < this.#madeAt - 120_000) withReadings.delete(end);
     const { changes } = this;
     const sites = new Set([
       ...[...history, ...received].flatMap(({ rows }) => rows.map(({ site }) => site)),

@@ -14,7 +14,7 @@ export class ArchiveUser {
     this.#exceptions = exceptions;
   }
 
-  async run(deletions = this.#context.random.pick([0, 0, 1, 3])): Promise<void> {
+  async run(deletions: number = this.#context.random.pick([0, 0, 1, 3])): Promise<void> {
     const { random } = this.#context;
     await Promise.all([this.#read(), this.#delete(deletions), random.chance(0.2) && this.#bucketOutage()]);
   }
@@ -52,11 +52,13 @@ export class ArchiveUser {
       const time = near.time ?? near.firstSentAt;
       const source = reachMs > 60_000 || random.chance(0.5) ? near.source : undefined;
       const selection = { from: time - random.between(0, reachMs), to: time + random.between(1, reachMs), source };
+      const { from, to } = selection;
+      const sources = source === undefined ? undefined : [source];
       const deletion = { ...selection, firstSentAt: context.now, lastSentAt: Infinity, endedAt: Infinity };
       context.deletions.all.push(deletion);
       await context.withRetries(async () => {
         const sentAt = context.now;
-        context.cluster.note("readings deleted", await context.worker.deleteReadings(stream, selection));
+        context.cluster.note("readings deleted", await context.worker.deleteReadings(stream, { from, to, sources }));
         Object.assign(deletion, { lastSentAt: sentAt, endedAt: context.now });
       });
       context.cluster.note("deletions");

@@ -1,8 +1,8 @@
-import { Deletions } from "../checkers/deletions.ts";
-import type { Tunables } from "../../core/protocol/tunables.ts";
 import { ok } from "node:assert";
 import { Failure } from "../../cluster/errors.ts";
 import type { Settings } from "../../core/protocol/metadata/settings.ts";
+import type { Tunables } from "../../core/protocol/tunables.ts";
+import { Deletions } from "../checkers/deletions.ts";
 import { Lateness } from "../checkers/lateness.ts";
 import type { Sent } from "../checkers/sent.ts";
 import { Cluster } from "../platform/cluster.ts";

@@ -2,7 +2,7 @@ import { ok } from "node:assert/strict";
 import { limits } from "../../core/protocol/limits.ts";
 import type { Backfill } from "../../core/protocol/metadata/directory.ts";
 import type { Result } from "../../core/protocol/schemas/replies.ts";
-import { checkAnswers, type Covered } from "../checkers/checkers.ts";
+import { type Covered, checkAnswers } from "../checkers/checkers.ts";
 import { type Counted, timesOf } from "../checkers/sent.ts";
 import type { ScenarioContext } from "./context.ts";
 import { type QueryModel, randomQuery } from "./query-model.ts";

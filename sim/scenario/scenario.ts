@@ -1,21 +1,22 @@
-import { ArchiveUser } from "./archive-user.ts";
-import { Queries } from "./queries.ts";
 import { deepStrictEqual, ok } from "node:assert";
 import { directoryRegister } from "../../cluster/registers/client.ts";
 import { hostIn } from "../../core/protocol/names.ts";
 import { hosts } from "../../core/protocol/regions.ts";
 import { splitBranch, unplaced } from "../../core/tree/changes.ts";
 import { childrenOf, rootId } from "../../core/tree/tree.ts";
-import { checkAnswers, checkWitness, checkSources, witnessSql } from "../checkers/checkers.ts";
+import { checkAnswers, checkSources, checkWitness, witnessSql } from "../checkers/checkers.ts";
 import { Exceptions } from "../checkers/exceptions.ts";
 import { TreeWatch } from "../checkers/tree-watch.ts";
+import { sum } from "../experiments/support/statistics.ts";
 import type { Cluster } from "../platform/cluster.ts";
 import { noFaults, randomFaults } from "../platform/faults.ts";
 import { Alerting } from "./alerting.ts";
+import { ArchiveUser } from "./archive-user.ts";
 import { ScenarioContext } from "./context.ts";
 import { checkDerived, type DerivedModel, randomJoin, randomRollUp } from "./derived-model.ts";
 import { sabotageHandovers } from "./handover-faults.ts";
 import type { ScenarioOptions } from "./options.ts";
+import { Queries } from "./queries.ts";
 import { randomQuery, rollingWindows } from "./query-model.ts";
 import { Sender, wrongClockMs } from "./sender.ts";
 import { SubscriberPool } from "./subscriber-pool.ts";
@@ -116,7 +117,10 @@ class Scenario {
     const listed = await scheduler.run(worker.files(stream));
     const files = [...cluster.bucket.files.keys()].filter((key) => key.startsWith("streams/"));
     deepStrictEqual(files.sort(), listed.map(({ key }) => key).sort(), "The bucket has a stray file, or lacks one.");
-    ok(listed.every(({ form }) => form === "parquet"), "The stream is idle, and has a segment that is not compacted.");
+    ok(
+      listed.every(({ form }) => form === "parquet"),
+      "The stream is idle, and has a segment that is not compacted.",
+    );
   }
 
   /** Hours later, when only the archive remembers: resends, backlogs and a new query. */
@@ -255,10 +259,16 @@ class Scenario {
     const { tally, lost } = await worker.describe(stream);
     const deleted = sum(sent.map((reading) => deletions.picking(reading).length * exceptions.timesCounted(reading)));
     const uncounted = tally.counts.accepted - counted.length;
-    ok(lost === 0 && uncounted >= 0 && uncounted <= deleted, `The stream counts ${uncounted} readings more than it has.`);
+    ok(
+      lost === 0 && uncounted >= 0 && uncounted <= deleted,
+      `The stream counts ${uncounted} readings more than it has.`,
+    );
     checkSources(await worker.sources(stream), { sent, counted }, (...reading) => exceptions.timesListed(...reading));
 
-    const histories = new Map([["witness", { results: witness, readings: counted }], ...(await this.#queries.check(counted))]);
+    const histories = new Map([
+      ["witness", { results: witness, readings: counted }],
+      ...(await this.#queries.check(counted)),
+    ]);
     for (const name of this.#derivedAgain ? ["derived", "derived-again"] : ["derived"]) {
       const results = await worker.results(name);
       checkDerived(this.#derived, results, counted, maxGroups);
@@ -267,7 +277,10 @@ class Scenario {
     for (const { results } of histories.values()) exceptions.checkFlags(results);
     const asked = randomQuery(random, stream);
     // A question that is asked once has no flag for a failover.
-    const answers = (await worker.ask(asked.sql)).map((result) => ({ ...result, flags: [...result.flags, "failover" as const] }));
+    const answers = (await worker.ask(asked.sql)).map((result) => ({
+      ...result,
+      flags: [...result.flags, "failover" as const],
+    }));
     checkAnswers(asked, answers, counted, { madeAt: 0, from: -Infinity, maxGroups });
     return { counted, histories };
   }

@@ -76,7 +76,10 @@ export class Sender {
   #recut(request: Request): Request {
     const { random } = this.#context;
     if (request.needsKey || random.chance(0.6)) return request;
-    const readings = [...request.readings.slice(random.between(0, request.readings.length - 1)), this.#newReading(true)];
+    const readings = [
+      ...request.readings.slice(random.between(0, request.readings.length - 1)),
+      this.#newReading(true),
+    ];
     return { ...request, readings, key: undefined };
   }
 

@@ -3,10 +3,10 @@ import { limits } from "../../../core/protocol/limits.ts";
 import { methodNamed } from "../../../sim/platform/methods.ts";
 import { closed, hour, iso, minute, second, T, World } from "../../support/world.ts";
 
-test("a query made midway counts what follows, in every column, and flags only that window", async () => {
+test("a query made midway with no backfill counts what follows, in every column, and flags only that window", async () => {
   const world = await World.start();
   for (let count = 0; count < 3; count++) await world.send({ v: 1 });
-  await world.query("later", "SELECT COUNT(*) AS n, MAX(v) AS top FROM s WINDOW 1m");
+  await world.query("later", "SELECT COUNT(*) AS n, MAX(v) AS top FROM s WINDOW 1m", "none");
   await world.send([{ v: 2 }, { time: T + minute, v: 3 }]);
   await world.until(T + 3 * minute);
   expect(await world.results("later")).toMatchObject([
@@ -51,7 +51,7 @@ test("new SQL keeps old results and subscriptions, and never reuses a revision",
   await world.until(T + 6 * minute);
   const expected = [
     { version: 1, start: iso(T), revision: 1, rows: [{ n: 1, total: 1 }] },
-    { version: 2, start: iso(T), revision: 2, rows: [{ top: 2 }], flags: ["started_midway"] },
+    { version: 2, start: iso(T), revision: 2, readingCount: 2, rows: [{ top: 2 }], flags: [] },
   ];
   expect(await world.results()).toMatchObject(expected);
   expect(closed(socket).filter(({ readingCount }) => readingCount > 0)).toMatchObject(expected);

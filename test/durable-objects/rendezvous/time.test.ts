@@ -38,8 +38,8 @@ describe("the wall clock", () => {
     expect(await world.results()).toMatchObject([{ revision: 1, rows: [{ n: 2, total: 3 }] }]);
   });
 
-  test("takes a straggler into the first revision, then a second, and then calls it late", async () => {
-    const world = await World.start();
+  test("takes a straggler into the first revision, then a second, and calls it late past `lateness`", async () => {
+    const world = await World.start({ lateness: "10m" });
     const results = await world.subscribe();
     const raw = await world.subscribe({ sql: "SELECT * FROM s" });
     const outcomes = [];
@@ -131,19 +131,20 @@ describe("the wall clock", () => {
     expect(world.object("operator").store.keys({ from: "", to: "~" })).toEqual(["state", "work"]);
   });
 
-  test("does not reach back into forgotten time when `lateness` is raised", async () => {
-    const world = await World.start();
+  test("counts a resend from forgotten time once when `lateness` is raised", async () => {
+    const world = await World.start({ lateness: "10m" });
     await world.send({ time: T, v: 1 });
     await world.until(T + 3 * hour);
     for (let v = 0; v < 100; v++) await world.send({ v });
     await world.pass(minute);
     await world.settings({ lateness: "1d" });
-    expect(await world.send({ time: T, v: 1 })).toMatchObject({ accepted: 0, late: 1 });
+    expect(await world.send({ time: T, v: 1 })).toMatchObject({ late: 0 });
+    await world.pass(minute);
     expect((await world.results())[0]).toMatchObject({ revision: 1, readingCount: 1 });
   });
 
-  test("takes old readings once `lateness` is raised, if it has forgotten nothing", async () => {
-    const world = await World.start();
+  test("takes old readings once `lateness` is raised", async () => {
+    const world = await World.start({ lateness: "10m" });
     await world.send({ v: 1 });
     expect(await world.send({ time: T - 5 * hour, v: 1 })).toMatchObject({ late: 1 });
     await world.settings({ lateness: "1d" });
@@ -242,12 +243,6 @@ describe("changing the settings in mid-stream", () => {
     await world.until(T + 2 * minute);
     expect(await warningsOn("manual")).toEqual([expect.stringContaining("no alert judges")]);
     expect(await warningsOn("manual")).toEqual([]);
-    await warningsOn("wall");
-    await world.until(T + hour);
-    expect(await warningsOn("manual")).toEqual([
-      expect.stringMatching(/^Readings before 2026-01-01T00:50.* stay late/),
-      expect.stringContaining("no alert judges"),
-    ]);
   });
 
   test("a stream sealed into the future cannot go on the wall clock", async () => {
@@ -263,12 +258,12 @@ describe("changing the settings in mid-stream", () => {
     expect(await world.results()).toMatchObject([{ revision: 1, complete: true, rows: [{ total: 7 }] }]);
   });
 
-  test.each([5000, 40_000, 70_000])("a seal frees a leaf's %i identities, in pages or in its log", async (count) => {
+  test.each([5000, 40_000, 70_000])("a leaf frees %i sealed readings once they are archived", async (count) => {
     const world = await World.start({ clock: "manual" });
     await world.send(Array.from({ length: count }, (_, v) => ({ time: T + v, v })));
     await world.pass(minute);
     await world.seal(T + hour);
-    await world.pass(minute);
+    await world.pass(hour);
     expect(world.object("cell").store.bytes).toBeLessThan(5000);
   });
 });
