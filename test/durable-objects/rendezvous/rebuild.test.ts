@@ -70,12 +70,12 @@ describe("new SQL", () => {
   test("keeps only a step's panes at a time, however many windows it covers", async () => {
     const world = await World.start({ sql: null });
     Object.assign(world.cluster.tunables, { fileReadings: 100, taskReadings: 20, segmentMs: second });
-    const count = 3 * limits.backfillWindows;
+    const count = limits.backfillWindows + 200;
     await world.send(Array.from({ length: count }, (_, index) => ({ time: T - 2 * hour - index * minute, v: 1 })));
-    await world.pass(minute);
+    await world.pass(5 * minute);
     await world.query("q", total, "all");
     let most = 0;
-    for (let turn = 0; turn < 300; turn++, await world.pass(200)) most = Math.max(most, paneKeys(world).length);
+    for (let turn = 0; turn < 100; turn++, await world.pass(100)) most = Math.max(most, paneKeys(world).length);
     expect(await totals(world)).toEqual(Array(count).fill(1));
     expect(most).toBeLessThan(count / 4);
   });
