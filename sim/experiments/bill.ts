@@ -26,6 +26,10 @@ export interface Counted {
   rowsWritten: number;
   objectSeconds: number;
   gigabyteMonths: number;
+  bucketWrites: number;
+  bucketReads: number;
+  /** A year of what the readings leave in the bucket. */
+  bucketGigabyteMonths: number;
 }
 
 const fleets: Fleet[] = [
@@ -36,8 +40,8 @@ const fleets: Fleet[] = [
 ];
 
 /**
- * Counts from the first reading until the last result has expired, so that every row is also paid for when it is
- * deleted, however short the traffic.
+ * Counts from the first reading until the stream is at rest, so that compaction, the sweep and every deleted row are
+ * paid for, however short the traffic. What is then left is stored for a year.
  */
 export async function count({ sources, timed }: Fleet, trafficMs: number): Promise<Counted> {
   const cluster = new Cluster(1, Date.UTC(2026, 0, 1));
@@ -53,6 +57,7 @@ export async function count({ sources, timed }: Fleet, trafficMs: number): Promi
   const token = await scheduler.run(worker.issueToken({ write: ["motes"] }));
   await pass(60_000);
   const before = totals();
+  const bytesBefore = total(({ store }) => store.bytes);
   let sent = 0;
   const post = async (key: string) => {
     const readings = Array.from({ length: readingsPerPost }, () => {
@@ -83,7 +88,12 @@ export async function count({ sources, timed }: Fleet, trafficMs: number): Promi
     sent,
   );
   await pass(30 * dayMs);
-  strictEqual((await scheduler.run(worker.results("means"))).length, 0);
+  const files = await scheduler.run(worker.files("motes"));
+  strictEqual(
+    files.reduce((sum, { readings }) => sum + readings, 0),
+    sent,
+  );
+  const keptBytes = total(({ store }) => store.bytes) - bytesBefore;
   strictEqual(cluster.bugs.join("\n"), "");
 
   const after = totals();
@@ -93,7 +103,10 @@ export async function count({ sources, timed }: Fleet, trafficMs: number): Promi
     objectRequests: (after.requests - before.requests) / millions,
     rowsWritten: (after.rows - before.rows) / millions,
     objectSeconds: (after.ms - before.ms) / 1000 / millions,
-    gigabyteMonths: ((bytes / 1e9) * trafficMs) / (30 * dayMs) / millions,
+    gigabyteMonths: ((bytes * trafficMs) / (30 * dayMs) + 12 * keptBytes) / 1e9 / millions,
+    bucketWrites: cluster.bucket.counts.writes / millions,
+    bucketReads: cluster.bucket.counts.reads / millions,
+    bucketGigabyteMonths: (12 * cluster.bucket.bytes) / 1e9 / millions,
   };
 }
 
@@ -104,6 +117,9 @@ export function dollarsFor(counted: Counted): Counted {
     rowsWritten: (counted.rowsWritten * prices.perMillionRowsWritten) / 1e6,
     objectSeconds: (counted.objectSeconds * perMillionObjectSeconds) / 1e6,
     gigabyteMonths: counted.gigabyteMonths * prices.perGigabyteMonth,
+    bucketWrites: (counted.bucketWrites * prices.perMillionBucketWrites) / 1e6,
+    bucketReads: (counted.bucketReads * prices.perMillionBucketReads) / 1e6,
+    bucketGigabyteMonths: counted.bucketGigabyteMonths * prices.perBucketGigabyteMonth,
   };
 }
 
@@ -124,6 +140,7 @@ export async function run(): Promise<boolean> {
         `${fleet.sources.toLocaleString("en")} sources, ${fleet.timed ? "with" : "no"} times`,
         ...items.map((item) => `${Math.round(counted[item]).toLocaleString("en")} $${dollars[item].toFixed(4)}`),
         `$${dollars.gigabyteMonths.toFixed(4)}`,
+        `$${(dollars.bucketWrites + dollars.bucketReads + dollars.bucketGigabyteMonths).toFixed(4)}`,
         `$${sum.toFixed(4)}`,
         `≤ $${dollarsMax}`,
       ],
@@ -131,8 +148,18 @@ export async function run(): Promise<boolean> {
     });
   }
   return report(
-    `A million readings at ${readingsPerPost} a POST and 10,000 a second: ${minutes} minutes of them, and their expiry`,
-    ["", "Worker requests", "object requests", "rows written", "object seconds", "stored", "in all", "target"],
+    `A million readings at ${readingsPerPost} a POST and 10,000 a second: ${minutes} minutes of them, kept for a year`,
+    [
+      "",
+      "Worker requests",
+      "object requests",
+      "rows written",
+      "object seconds",
+      "stored",
+      "bucket",
+      "in all",
+      "target",
+    ],
     lines,
   );
 }

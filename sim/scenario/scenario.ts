@@ -50,6 +50,7 @@ class Scenario {
   readonly #derived: DerivedModel;
   readonly #alerting: Alerting;
   #derivedAgain = false;
+  readonly #forgotten = new Set<string>();
 
   constructor(context: ScenarioContext, options: ScenarioOptions) {
     this.#context = context;
@@ -154,10 +155,11 @@ class Scenario {
     const { random, stream, settings } = context;
     while (!context.over) {
       await context.pause(20_000);
-      const action = random.pick(["add", "add", "edit", "delete", "retime", "derive"]);
+      const action = random.pick(["add", "add", "edit", "delete", "retime", "derive", "forget"]);
       if (action === "add" || action === "edit") await this.#queries.putSpare({ edit: action === "edit" });
       else if (action === "delete") await this.#queries.deleteSpare();
       else if (action === "derive") await this.#deriveAgain();
+      else if (action === "forget") await this.#forgetSource();
       else if (settings.clock === "manual") {
         const through = context.now - random.between(0, 30_000);
         context.lateness.seal(context.now, through);
@@ -169,6 +171,13 @@ class Scenario {
         await context.withRetries(() => context.worker.putStream(stream, change));
       }
     }
+  }
+
+  async #forgetSource(): Promise<void> {
+    const context = this.#context;
+    const source = `s${context.random.between(1, 8)}`;
+    this.#forgotten.add(source);
+    await context.withRetries(() => context.worker.forgetSource(context.stream, source), { once: true });
   }
 
   /** Makes the query over queries a second time, now that its inputs have a past. */
@@ -263,7 +272,9 @@ class Scenario {
       lost === 0 && uncounted >= 0 && uncounted <= deleted,
       `The stream counts ${uncounted} readings more than it has.`,
     );
-    checkSources(await worker.sources(stream), { sent, counted }, (...reading) => exceptions.timesListed(...reading));
+    const listed = (await worker.sources(stream)).filter(({ id }) => !this.#forgotten.has(id));
+    const remembered = { sent, counted: counted.filter(({ source }) => !this.#forgotten.has(source)) };
+    checkSources(listed, remembered, (reading, stored) => exceptions.timesListed(reading, stored));
 
     const histories = new Map([
       ["witness", { results: witness, readings: counted }],

@@ -1,13 +1,19 @@
 import { parentPort } from "node:worker_threads";
+import type { ScenarioOptions } from "../../scenario/options.ts";
 import { runScenario } from "../../scenario/scenario.ts";
+
+export interface SeedRequest {
+  seed: number;
+  options?: ScenarioOptions | undefined;
+}
 
 export interface Outcome {
   notes: Map<string, number>;
   failure?: string;
 }
 
-parentPort!.on("message", async (seed: number) => {
-  const outcome = await runScenario(seed).then(
+parentPort!.on("message", async ({ seed, options }: SeedRequest) => {
+  const outcome = await runScenario(seed, options).then(
     ({ notes }): Outcome => ({ notes }),
     (error: Error): Outcome => ({ notes: new Map(), failure: error.message }),
   );
