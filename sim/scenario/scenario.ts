@@ -177,7 +177,9 @@ class Scenario {
     const context = this.#context;
     const source = `s${context.random.between(1, 8)}`;
     this.#forgotten.add(source);
-    await context.withRetries(() => context.worker.forgetSource(context.stream, source), { once: true });
+    await context
+      .withRetries(() => context.worker.forgetSource(context.stream, source), { once: true })
+      .catch((error) => ok(error.status === 404, error));
   }
 
   /** Makes the query over queries a second time, now that its inputs have a past. */
