@@ -13,6 +13,7 @@ import * as pat from "./experiments/pat.ts";
 import * as placement from "./experiments/placement.ts";
 import * as planner from "./experiments/planner.ts";
 import * as register from "./experiments/register.ts";
+import * as safeguards from "./experiments/safeguards.ts";
 import * as scale from "./experiments/scale.ts";
 import * as seeds from "./experiments/seeds.ts";
 import * as sun from "./experiments/sun.ts";
@@ -29,6 +30,7 @@ const understood = Object.keys(others).length === 0 && seed !== true && total !=
 
 const experiments = new Map<string, () => boolean | Promise<boolean>>([
   ["seeds", () => seeds.run(first, count)],
+  ["safeguards", () => safeguards.run(first, Number(total ?? 300), positionals.slice(1))],
   ["register", () => register.run(first, count)],
   ["pat", pat.run],
   ["csc", csc.run],

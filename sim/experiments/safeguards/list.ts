@@ -1,0 +1,80 @@
+import type { ScenarioOptions } from "../../scenario/options.ts";
+
+/** Makes one method of a file return `value` at once. */
+interface Cut {
+  file: string;
+  method: string;
+  value: string;
+}
+
+export interface Safeguard {
+  name: string;
+  /** Several, where one check backs up another. */
+  cuts: Cut[];
+  /** Makes the race that it guards against less rare. Seeds pass with these options while the safeguard is in. */
+  options?: ScenarioOptions;
+}
+
+const cell = (file: string, method: string, value = "") => ({ file: `durable-objects/cell/${file}.ts`, method, value });
+const root = (file: string, method: string, value = "") => ({
+  file: `durable-objects/rendezvous/${file}.ts`,
+  method,
+  value,
+});
+
+const tunables = {
+  identityMs: 2000,
+  segmentEntries: 3,
+  compactAfterMs: 0,
+  fileReadings: 40,
+  taskReadings: 30,
+  graceMs: 120_000,
+  paneMs: 1000,
+};
+const forgetful: ScenarioOptions = { tunables, deletions: 0, settings: { clock: "wall", lateness: undefined } as object };
+const deleting: ScenarioOptions = { ...forgetful, deletions: 3 };
+
+export const safeguards: Safeguard[] = [
+  { name: "unsure", cuts: [cell("dedupe/drop-duplicates", "#identitiesCover", "true")], options: forgetful },
+  { name: "source-newest", cuts: [cell("dedupe/drop-duplicates", "#newerThanTheirSources", "rows")], options: forgetful },
+  { name: "floor", cuts: [cell("dedupe/drop-duplicates", "#isAboveFloor", "true")], options: forgetful },
+  { name: "floors-handed-over", cuts: [cell("handover/sender", "#lastPiece", "{}")], options: forgetful },
+  { name: "successor-floor", cuts: [cell("failover/rejoin", "#distrustThePast")], options: forgetful },
+  { name: "marks-past-ledger", cuts: [cell("failover/rejoin", "#mayBeAppliedThrough", "Promise.resolve(0)")], options: forgetful },
+  { name: "retires-settled", cuts: [cell("leaf", "get #isSettled", "true")], options: forgetful },
+  { name: "retires-archived", cuts: [cell("leaf", "#isArchived", "true")], options: { deletions: 0 } },
+  { name: "trims-indexed", cuts: [cell("archiving/archiver", "get needsLogAfter", "Infinity")] },
+  { name: "trims-stable", cuts: [root("archive/archive", "async #stableThrough", "this.#files.ranges.indexed(leaf)")], options: forgetful },
+  { name: "ranges-in-order", cuts: [root("archive/leaf-ranges", "#follows", "true")], options: forgetful },
+  {
+    name: "ranges-applied",
+    cuts: [
+      cell("archiving/archiver", "get #writableThrough", "this.#log.last"),
+      root("archive/leaf-ranges", "#isApplied", "true"),
+    ],
+    options: forgetful,
+  },
+  { name: "settling-every-leaf", cuts: [root("archive/settling", "#isWhole", "true")], options: forgetful },
+  { name: "settling-rounds", cuts: [cell("dedupe/settler", "#mayLog", "true")], options: forgetful },
+  { name: "deletion-settles", cuts: [root("archive/deletion", "#mustSettle", "false")], options: deleting },
+  { name: "deletion-archives", cuts: [root("archive/deletion", "async #archiveLogs")], options: deleting },
+  { name: "deletion-holds-compaction", cuts: [root("archive/deletion", "get isRewriting", "false")], options: deleting },
+  { name: "deletion-floor", cuts: [root("archive/deletion", "async #raiseFloor")], options: deleting },
+  { name: "trash-grace", cuts: [root("archive/trash", "#keptUntil", "Math.floor(this.#port.now())")], options: forgetful },
+  { name: "sweep", cuts: [root("archive/sweep", "#wasIndexed", "true")], options: forgetful },
+  { name: "sweep-spares", cuts: [root("archive/sweep", "spare")], options: forgetful },
+  { name: "dropped-panes-missing", cuts: [root("rebuild/coverage", "dropped")], options: forgetful },
+  { name: "rebuild-layer", cuts: [root("panes/panes", "#setAside")], options: forgetful },
+  { name: "rebuild-checkpoint", cuts: [root("windows/window-engine", "#flushForRebuild", "this.aggregates.panes.flush()")], options: forgetful },
+  { name: "rebuild-cancelled", cuts: [root("panes/panes", "cancelRebuild")], options: deleting },
+  { name: "rebuild-blocks", cuts: [root("panes/blocks", "drop")], options: deleting },
+  { name: "emptied", cuts: [root("windows/window-closer", "#markEmptied")], options: deleting },
+];
+
+/** Throws if the file has no such method, so that a rename cannot turn a cut off unnoticed. */
+export function sourceWithout(source: string, { file, method, value }: Cut): string {
+  const start = source.indexOf(`\n  ${method}(`);
+  if (start < 0) throw new Error(`${file} has no method ${method}.`);
+  const body = source.indexOf("{\n    ", start + source.slice(start).search(/\)(: .*)? \{\n/)) + 1;
+  return `${source.slice(0, body)} return ${value};${source.slice(body)}`;
+}
