@@ -14,14 +14,18 @@ export async function run(first: number, count: number, names: string[]): Promis
     let begun = 0;
     let failure: string | undefined;
     await runInThreads(
-      () => (failure === undefined && begun < count ? { seed: first + begun++, options: safeguard.options } : undefined),
+      () =>
+        failure === undefined && begun < count ? { seed: first + begun++, options: safeguard.options } : undefined,
       (outcome) => {
         failure ??= outcome.failure;
       },
       [pluginWithout(safeguard)],
     );
     const seed = failure?.match(/--seed (\d+)$/)?.[1] ?? "none";
-    lines.push({ cells: [safeguard.name, seed, failure?.split("\n")[0]!.slice(0, 70) ?? ""], met: failure !== undefined });
+    lines.push({
+      cells: [safeguard.name, seed, failure?.split("\n")[0]!.slice(0, 70) ?? ""],
+      met: failure !== undefined,
+    });
     console.error(lines.at(-1)!.cells.join("  "));
   }
   return report("Each safeguard taken out in turn", ["safeguard", "seed that fails", "how"], lines);

@@ -52,7 +52,7 @@ export class RowJudge {
     const time = this.#batch.times[row]!;
     const stamped = this.#batch.stamped[row] === 1;
     const untimely = untimelyVerdict(this.#bounds, time, stamped);
-    if (untimely === undefined && !stamped && this.#mayBeDeleted(time)) return Verdict.unsure;
+    if (!stamped && this.#mayBeDeleted(time)) return untimely ?? Verdict.unsure;
     const known = keyed
       ? keyed.receipts.has(this.#batch.source(row), keyed.positions[row]!)
       : this.#memory.identities.has(this.#list, row);

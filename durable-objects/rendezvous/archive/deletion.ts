@@ -140,8 +140,12 @@ export class Deletion implements Job {
     const { cut, unsure, away } = await this.#settling.beginRound();
     if (this.#lacksLeaf(away)) return this.#giveUp(request, leafAway);
     const ids = Object.fromEntries(Object.entries(unsure).map(([leaf, { last }]) => [leaf, last]));
-    const settles = phase.name === "starting" && Object.keys(ids).length > 0;
-    request.phase = settles ? { name: "settling", unsure: ids } : { name: "archiving", cut };
+    request.phase = this.#mustSettle(phase, ids) ? { name: "settling", unsure: ids } : { name: "archiving", cut };
+  }
+
+  /** What becomes unsure after the first cut was sent after the deletion began, and may stay. */
+  #mustSettle({ name }: Phase, unsure: BatchIds): boolean {
+    return name === "starting" && Object.keys(unsure).length > 0;
   }
 
   #lacksLeaf(away: number[]): boolean {

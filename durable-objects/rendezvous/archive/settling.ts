@@ -58,7 +58,7 @@ export class Settling implements Job {
     this.#lastLeaf = leaf;
     // The batches are chosen before the cut is taken, so it has every reading that was accepted before them.
     const { round, cut, unsure, away } = await this.beginRound();
-    if (away.length > 0) return false;
+    if (!this.#isWhole(away)) return false;
     const cell = cellOf(this.#host.directory.tree, leaf);
     if (!cell || !unsure[leaf]) return this.#noteSettled(leaf, last);
 
@@ -78,6 +78,11 @@ export class Settling implements Job {
     const round = this.#newRound();
     await this.#learnOfEveryLeaf();
     return { round, ...(await takeCut(this.#port, this.#host.directory, round)) };
+  }
+
+  /** A leaf that is not in the cut may hold the same reading. */
+  #isWhole(away: number[]): boolean {
+    return away.length === 0;
   }
 
   /** The count is stored before it is used, so that no round is used twice. */

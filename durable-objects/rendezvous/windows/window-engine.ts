@@ -214,8 +214,7 @@ export class WindowEngine {
     if (failed) this.#scanFailures.set(id, outcome);
     else {
       this.#scanFailures.delete(id);
-      // A cold start adds the logged parcels to the stored panes, and those that the scan has seen must not count again.
-      this.#checkpoint();
+      this.#flushForRebuild();
     }
     const set = this.aggregates.panes.finishRebuild(failed ? undefined : outcome);
     if (set && !failed) {
@@ -411,6 +410,11 @@ export class WindowEngine {
     this.aggregates.checkpoint(() => this.#keeper.expire(turn.now, needed));
     this.#checkpointedAt = turn.now;
     this.#save();
+  }
+
+  /** A cold start adds the logged parcels to the stored panes, and those that a scan has seen must not count again. */
+  #flushForRebuild(): void {
+    this.#checkpoint();
   }
 
   #saveIfChanged(): void {

@@ -31,20 +31,36 @@ const tunables = {
   graceMs: 120_000,
   paneMs: 1000,
 };
-const forgetful: ScenarioOptions = { tunables, deletions: 0, settings: { clock: "wall", lateness: undefined } as object };
+const forgetful: ScenarioOptions = {
+  tunables,
+  deletions: 0,
+  settings: { clock: "wall", lateness: undefined } as object,
+};
 const deleting: ScenarioOptions = { ...forgetful, deletions: 3 };
 
 export const safeguards: Safeguard[] = [
   { name: "unsure", cuts: [cell("dedupe/drop-duplicates", "#identitiesCover", "true")], options: forgetful },
-  { name: "source-newest", cuts: [cell("dedupe/drop-duplicates", "#newerThanTheirSources", "rows")], options: forgetful },
+  {
+    name: "source-newest",
+    cuts: [cell("dedupe/drop-duplicates", "#newerThanTheirSources", "rows")],
+    options: forgetful,
+  },
   { name: "floor", cuts: [cell("dedupe/drop-duplicates", "#isAboveFloor", "true")], options: forgetful },
   { name: "floors-handed-over", cuts: [cell("handover/sender", "#lastPiece", "{}")], options: forgetful },
   { name: "successor-floor", cuts: [cell("failover/rejoin", "#distrustThePast")], options: forgetful },
-  { name: "marks-past-ledger", cuts: [cell("failover/rejoin", "#mayBeAppliedThrough", "Promise.resolve(0)")], options: forgetful },
+  {
+    name: "marks-past-ledger",
+    cuts: [cell("failover/rejoin", "#mayBeAppliedThrough", "Promise.resolve(0)")],
+    options: forgetful,
+  },
   { name: "retires-settled", cuts: [cell("leaf", "get #isSettled", "true")], options: forgetful },
   { name: "retires-archived", cuts: [cell("leaf", "#isArchived", "true")], options: { deletions: 0 } },
   { name: "trims-indexed", cuts: [cell("archiving/archiver", "get needsLogAfter", "Infinity")] },
-  { name: "trims-stable", cuts: [root("archive/archive", "async #stableThrough", "this.#files.ranges.indexed(leaf)")], options: forgetful },
+  {
+    name: "trims-stable",
+    cuts: [root("archive/archive", "async #stableThrough", "this.#files.ranges.indexed(leaf)")],
+    options: forgetful,
+  },
   { name: "ranges-in-order", cuts: [root("archive/leaf-ranges", "#follows", "true")], options: forgetful },
   {
     name: "ranges-applied",
@@ -55,17 +71,29 @@ export const safeguards: Safeguard[] = [
     options: forgetful,
   },
   { name: "settling-every-leaf", cuts: [root("archive/settling", "#isWhole", "true")], options: forgetful },
-  { name: "settling-rounds", cuts: [cell("dedupe/settler", "#mayLog", "true")], options: forgetful },
+  { name: "settling-rounds", cuts: [cell("dedupe/settler", "#isCurrent", "true")], options: forgetful },
   { name: "deletion-settles", cuts: [root("archive/deletion", "#mustSettle", "false")], options: deleting },
   { name: "deletion-archives", cuts: [root("archive/deletion", "async #archiveLogs")], options: deleting },
-  { name: "deletion-holds-compaction", cuts: [root("archive/deletion", "get isRewriting", "false")], options: deleting },
+  {
+    name: "deletion-holds-compaction",
+    cuts: [root("archive/deletion", "get isRewriting", "false")],
+    options: deleting,
+  },
   { name: "deletion-floor", cuts: [root("archive/deletion", "async #raiseFloor")], options: deleting },
-  { name: "trash-grace", cuts: [root("archive/trash", "#keptUntil", "Math.floor(this.#port.now())")], options: forgetful },
+  {
+    name: "trash-grace",
+    cuts: [root("archive/trash", "#keptUntil", "Math.floor(this.#port.now())")],
+    options: forgetful,
+  },
   { name: "sweep", cuts: [root("archive/sweep", "#wasIndexed", "true")], options: forgetful },
   { name: "sweep-spares", cuts: [root("archive/sweep", "spare")], options: forgetful },
   { name: "dropped-panes-missing", cuts: [root("rebuild/coverage", "dropped")], options: forgetful },
   { name: "rebuild-layer", cuts: [root("panes/panes", "#setAside")], options: forgetful },
-  { name: "rebuild-checkpoint", cuts: [root("windows/window-engine", "#flushForRebuild", "this.aggregates.panes.flush()")], options: forgetful },
+  {
+    name: "rebuild-checkpoint",
+    cuts: [root("windows/window-engine", "#flushForRebuild", "this.aggregates.panes.flush()")],
+    options: forgetful,
+  },
   { name: "rebuild-cancelled", cuts: [root("panes/panes", "cancelRebuild")], options: deleting },
   { name: "rebuild-blocks", cuts: [root("panes/blocks", "drop")], options: deleting },
   { name: "emptied", cuts: [root("windows/window-closer", "#markEmptied")], options: deleting },
