@@ -23,7 +23,7 @@ export async function run(first: number, count: number, names: string[]): Promis
     );
     const seed = failure?.match(/--seed (\d+)$/)?.[1] ?? "none";
     lines.push({
-      cells: [safeguard.name, seed, failure?.split("\n")[0]!.slice(0, 70) ?? ""],
+      cells: [safeguard.name, seed, failure?.split("\n")[0]?.slice(0, 70) ?? ""],
       met: failure !== undefined,
     });
     console.error(lines.at(-1)!.cells.join("  "));
