@@ -52,7 +52,6 @@ export async function count({ sources, timed }: Fleet, trafficMs: number): Promi
     cluster.objects.reduce((sum, object) => sum + of(object), 0);
   const totals = () => ({ requests: cluster.requests, rows: cluster.rowsWritten, ms: total(({ awakeMs }) => awakeMs) });
 
-  await scheduler.run(worker.putStream("motes", { retention: "7d" }));
   await scheduler.run(worker.putQuery("means", sql));
   const token = await scheduler.run(worker.issueToken({ write: ["motes"] }));
   await pass(60_000);
