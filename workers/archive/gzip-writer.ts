@@ -1,9 +1,12 @@
 import { constants, crc32, deflateRawSync } from "../../runtime/compression.ts";
 
 const header = [0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0xff];
-/** Deflate blocks: an empty one that is the last, and one of the reserved type. */
+/** An empty deflate block that is the last. */
 const lastBlock = [3, 0];
-const invalidBlock = [7, 0];
+/** Starts a deflate block of the reserved type. */
+const invalidByte = 7;
+/** More than a client reads ahead. Node's `fetch` hangs if a body has all arrived by the time it fails to inflate. */
+const invalidBytes = 1024 * 1024;
 
 /** Writes gzip a piece at a time. Unlike a `CompressionStream`, it can end so that every decoder reports an error. */
 export class GzipWriter {
@@ -28,7 +31,7 @@ export class GzipWriter {
   }
 
   spoil(): Uint8Array {
-    return this.#piece(Uint8Array.of(...invalidBlock));
+    return this.#piece(new Uint8Array(invalidBytes).fill(invalidByte));
   }
 
   #piece(bytes: Uint8Array): Uint8Array {

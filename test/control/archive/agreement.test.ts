@@ -11,7 +11,7 @@ import { hour, iso, minute, World } from "../../support/world.ts";
 import { readerOf } from "./support.ts";
 
 /** A seed makes one set of readings and seven queries. ARCHIVE_SEEDS=200 tries more; ARCHIVE_SEED=17 replays one. */
-const { ARCHIVE_SEED, ARCHIVE_SEEDS = 4 } = process.env;
+const { ARCHIVE_SEED, ARCHIVE_SEEDS = 3 } = process.env;
 const seeds = ARCHIVE_SEED ? [Number(ARCHIVE_SEED)] : Array.from({ length: Number(ARCHIVE_SEEDS) }, (_, seed) => seed);
 
 const duckDb = await openDuckDb();

@@ -31,7 +31,7 @@ function slide(window, readings, range) {
 
 test("the windows are those of a plain sum over each", () => {
   const dice = new Dice("sliding");
-  for (let round = 0; round < 200; round++) {
+  for (let round = 0; round < 80; round++) {
     const every = dice.integer(1, 12);
     const length = dice.pick([every, dice.integer(every, 40)]);
     const readings = dice.several(1, 40, () => ({

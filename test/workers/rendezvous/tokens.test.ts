@@ -200,7 +200,8 @@ describe("reading", () => {
     await api.query("changing", "SELECT 'oslo' AS site, SUM(v) AS total FROM renamed WINDOW 1m");
     await api.send("renamed", readings);
     await api.seal("renamed", 60_000);
-    await api.query("changing", "SELECT site, SUM(v) AS total FROM renamed GROUP BY site WINDOW 1m");
+    const sql = "SELECT site, SUM(v) AS total FROM renamed GROUP BY site WINDOW 1m";
+    await api.ok("PUT", "/v1/queries/changing", { sql, backfill: "none" });
     const bearer = await issue({ queries: ["changing"], where: oslo });
     expect(await api.results("changing")).toMatchObject([{ rows: [{ site: "oslo", total: 1104 }] }]);
     expect((await api.ok("GET", "/v1/queries/changing/results", undefined, as(bearer))).results).toEqual([]);
