@@ -56,6 +56,7 @@ test("parameters and bodies are those that the routes validate", () => {
     { name: "after", required: false },
     { name: "format", required: false, schema: { enum: ["json", "rows", "csv"] } },
     { name: "by", required: false, schema: { enum: ["start", "end"] } },
+    { name: "version", required: false },
     { name: "where", required: false },
   ]);
   const { schema } = document.paths["/v1/streams/{name}"].put.requestBody.content["application/json"];
