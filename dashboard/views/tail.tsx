@@ -57,7 +57,7 @@ export function Tail({ stream }: { stream: Stream }) {
           </>
         ) : subscribed || paused || error ? (
           <Empty title={paused ? "Paused" : where ? "Waiting for readings that match" : "Waiting for readings"}>
-            <p>Only those that arrive from now on can be shown.</p>
+            <p>This page shows only those that arrive from now on.</p>
             <SendCurl stream={stream.name} />
           </Empty>
         ) : (

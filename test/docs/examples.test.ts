@@ -50,11 +50,13 @@ test("the README's commands work, against the server that its first one starts",
   const [, url, adminToken] = /(http:\S+)\/#token=(\S+)/.exec(banner);
   Object.assign(reader.env, { URL: url, TOKEN: adminToken });
   reader.substitutes = [[writtenUrl, url]];
+  const printed = [];
   for (const { language, text } of others) {
     // The server is on another port than the default, and a replay needs none.
     reader.env.BRIDGENET_URL = text.includes(" replay ") ? "" : url;
-    await (language === "sh" ? reader.command(text) : reader.program(text));
+    printed.push(await (language === "sh" ? reader.command(text) : reader.program(text)));
   }
+  expect(printed).toContain(written("").find(({ page }) => page === "README.md").text);
 });
 
 test("the commands and programs of the other pages work", async () => {

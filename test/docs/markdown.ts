@@ -37,7 +37,8 @@ function commandsOf(script) {
   let held = "";
   for (const line of script.split("\n")) {
     held += `${line}\n`;
-    if (line.endsWith("\\") || spawnSync("bash", ["-n"], { input: held }).status !== 0) continue;
+    // A here-document that has not ended gets only a warning.
+    if (line.endsWith("\\") || spawnSync("bash", ["-n"], { input: held }).stderr.length > 0) continue;
     if (!/^\s*(#.*\s*)?$/.test(held)) commands.push(held.trim());
     held = "";
   }
