@@ -154,7 +154,7 @@ export class DerivedQuery implements RebuildOwner {
     const stored =
       this.#work.kind === "derive" && this.#output.history.local.get({ start, version: this.#work.version });
     if (stored && stored.json === this.#outputOf(start, stored.revision, evaluated).result?.json) return;
-    this.#publish(this.#outputOf(start, this.#revisionLog.nextRevision(start), evaluated, true), this.#status());
+    this.#publish(this.#outputOf(start, this.#revisionLog.nextRevision(start), evaluated, true), this.#output.status!);
   }
 
   async readEarlier(start: number): Promise<Reply<{ earlier: PublishedResult | undefined }>> {

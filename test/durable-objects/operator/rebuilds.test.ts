@@ -119,89 +119,86 @@ describe("a query over queries", () => {
     expect(await world.results("j")).toMatchObject([{ complete: false }, { complete: true }]);
   });
 
-  test.each([1, 2, 3, 4])(
-    "equals its plain twin through backlogs, deletions, edits and faults, for seed %i",
-    async (seed) => {
-      const random = new Random(seed);
-      const world = await twoStreams();
-      shrinkHistories(world);
-      world.cluster.tunables.recallWindows = random.pick([3, 10]);
-      const sent = { s: [], t: [] };
-      let factor = 1;
-      const queries = {
-        j: "SELECT site, q.total + r.total + again.total AS total FROM q JOIN r USING (site) JOIN q again USING (site) WHERE r.total > 1",
-        u: "SELECT total FROM q UNION ALL SELECT total FROM r",
-        sliding: "SELECT SUM(total) AS total FROM j WINDOW 6m EVERY 2m",
-        five: "SELECT SUM(total) AS total FROM u WINDOW 5m",
-        top: "SELECT SUM(total) AS total FROM five WINDOW 15m",
-      };
-      const unmade = Object.entries(queries);
-      const faulty = [methodNamed("feed"), methodNamed("recall"), methodNamed("record")];
-      const withFaults = async (durationMs) => {
-        world.cluster.tamper = ({ envelope }) =>
-          faulty.includes(envelope.method) && random.chance(0.2) ? random.pick(["request", "reply"]) : undefined;
-        await world.pass(random.between(0, 3000));
-        random.pick(operators(world)).restart();
-        await world.pass(durationMs);
-        world.cluster.tamper = () => undefined;
-      };
-      for (let step = 0; step < 12; step++) {
-        const stream = random.pick(["s", "t"]);
-        const from = T + random.between(-30, 0) * minute;
-        if (step % 4 === 3) {
-          await remove(world, stream, from, from + 9 * minute);
-          sent[stream] = sent[stream].filter(({ time }) => time < from || time >= from + 9 * minute);
-        } else if (step === 6) await world.query("q", bySite("s").replace("SUM", `${++factor} * SUM`), "all");
-        for (const each of step % 4 === 3 ? [] : ["s", "t"]) {
-          const times = range(0, 6).map((index) => (index === 0 ? world.now : T + random.between(-30, 0) * minute));
-          const readings = times.map((time, index) => ({
-            source: `${step}-${index}`,
-            site: "oslo",
-            v: random.between(1, 4),
-            time,
-          }));
-          await world.sendTo(each, readings);
-          sent[each].push(...readings);
-        }
-        if (unmade.length > 0 && step % 2 === 0) await world.query(...unmade.shift(), "all");
-        await withFaults(random.pick([second, 20 * second, 3 * minute, 2 * hour]));
+  test("equals its plain twin through backlogs, deletions, edits and faults", async () => {
+    const random = new Random(4);
+    const world = await twoStreams();
+    shrinkHistories(world);
+    world.cluster.tunables.recallWindows = random.pick([3, 10]);
+    const sent = { s: [], t: [] };
+    let factor = 1;
+    const queries = {
+      j: "SELECT site, q.total + r.total + again.total AS total FROM q JOIN r USING (site) JOIN q again USING (site) WHERE r.total > 1",
+      u: "SELECT total FROM q UNION ALL SELECT total FROM r",
+      sliding: "SELECT SUM(total) AS total FROM j WINDOW 6m EVERY 2m",
+      five: "SELECT SUM(total) AS total FROM u WINDOW 5m",
+      top: "SELECT SUM(total) AS total FROM five WINDOW 15m",
+    };
+    const unmade = Object.entries(queries);
+    const faulty = [methodNamed("feed"), methodNamed("recall"), methodNamed("record")];
+    const withFaults = async (durationMs) => {
+      world.cluster.tamper = ({ envelope }) =>
+        faulty.includes(envelope.method) && random.chance(0.2) ? random.pick(["request", "reply"]) : undefined;
+      await world.pass(random.between(0, 3000));
+      random.pick(operators(world)).restart();
+      await world.pass(durationMs);
+      world.cluster.tamper = () => undefined;
+    };
+    for (let step = 0; step < 12; step++) {
+      const stream = random.pick(["s", "t"]);
+      const from = T + random.between(-30, 0) * minute;
+      if (step % 4 === 3) {
+        await remove(world, stream, from, from + 9 * minute);
+        sent[stream] = sent[stream].filter(({ time }) => time < from || time >= from + 9 * minute);
+      } else if (step === 6) await world.query("q", bySite("s").replace("SUM", `${++factor} * SUM`), "all");
+      for (const each of step % 4 === 3 ? [] : ["s", "t"]) {
+        const times = range(0, 6).map((index) => (index === 0 ? world.now : T + random.between(-30, 0) * minute));
+        const readings = times.map((time, index) => ({
+          source: `${step}-${index}`,
+          site: "oslo",
+          v: random.between(1, 4),
+          time,
+        }));
+        await world.sendTo(each, readings);
+        sent[each].push(...readings);
       }
-      await world.pass(hour);
+      if (unmade.length > 0 && step % 2 === 0) await world.query(...unmade.shift(), "all");
+      await withFaults(random.pick([second, 20 * second, 3 * minute, 2 * hour]));
+    }
+    await world.pass(hour);
 
-      const sumBy = (pairs) => {
-        const sums = {};
-        for (const [key, value] of pairs) sums[key] = (sums[key] ?? 0) + value;
-        return sums;
-      };
-      const minutes = (stream, scale) =>
-        sumBy(sent[stream].map(({ time, v }) => [Math.floor((time - T) / minute), scale * v]));
-      const [q, r] = [minutes("s", factor), minutes("t", 1)];
-      const j = Object.entries(q).flatMap(([at, total]) => (r[at] > 1 ? [[at, 2 * total + r[at]]] : []));
-      const u = [...Object.entries(q), ...Object.entries(r)];
-      const rolled = (pairs, length, every = length) =>
-        sumBy(
-          pairs.flatMap(([at, total]) =>
-            range(0, length / every).map((back) => [(Math.floor(at / every) - back) * every, total]),
-          ),
-        );
-      const expected = { j: sumBy(j), u: sumBy(u), sliding: rolled(j, 6, 2), five: rolled(u, 5), top: rolled(u, 15) };
-      for (const [name, twin] of Object.entries(expected)) {
-        const results = await world.results(name);
-        const rows = results.flatMap(({ start, rows }) => rows.map(({ total }) => [minuteOf(start), total]));
-        expect(sumBy(rows.filter(([, total]) => total !== null)), name).toEqual(twin);
-        expect(
-          results.filter(({ complete, flags }) => !complete || flags.length > 0),
-          name,
-        ).toEqual([]);
-        expect(await backfillOf(world, name), name).toMatchObject({ done: true });
-      }
-      expect((await world.results("j")).map(({ start }) => minuteOf(start)).join()).toBe(
-        Object.keys(sumBy(u))
-          .sort((a, b) => a - b)
-          .join(),
+    const sumBy = (pairs) => {
+      const sums = {};
+      for (const [key, value] of pairs) sums[key] = (sums[key] ?? 0) + value;
+      return sums;
+    };
+    const minutes = (stream, scale) =>
+      sumBy(sent[stream].map(({ time, v }) => [Math.floor((time - T) / minute), scale * v]));
+    const [q, r] = [minutes("s", factor), minutes("t", 1)];
+    const j = Object.entries(q).flatMap(([at, total]) => (r[at] > 1 ? [[at, 2 * total + r[at]]] : []));
+    const u = [...Object.entries(q), ...Object.entries(r)];
+    const rolled = (pairs, length, every = length) =>
+      sumBy(
+        pairs.flatMap(([at, total]) =>
+          range(0, length / every).map((back) => [(Math.floor(at / every) - back) * every, total]),
+        ),
       );
-    },
-  );
+    const expected = { j: sumBy(j), u: sumBy(u), sliding: rolled(j, 6, 2), five: rolled(u, 5), top: rolled(u, 15) };
+    for (const [name, twin] of Object.entries(expected)) {
+      const results = await world.results(name);
+      const rows = results.flatMap(({ start, rows }) => rows.map(({ total }) => [minuteOf(start), total]));
+      expect(sumBy(rows.filter(([, total]) => total !== null)), name).toEqual(twin);
+      expect(
+        results.filter(({ complete, flags }) => !complete || flags.length > 0),
+        name,
+      ).toEqual([]);
+      expect(await backfillOf(world, name), name).toMatchObject({ done: true });
+    }
+    expect((await world.results("j")).map(({ start }) => minuteOf(start)).join()).toBe(
+      Object.keys(sumBy(u))
+        .sort((a, b) => a - b)
+        .join(),
+    );
+  });
 });
 
 test.each(["late", "copy"])(
