@@ -51,7 +51,7 @@ export class Api {
   }
 
   stream = (name, settings = {}) => this.ok("PUT", `/v1/streams/${name}`, settings);
-  query = (name, sql) => this.ok("PUT", `/v1/queries/${name}`, { sql });
+  query = (name, sql, backfill?) => this.ok("PUT", `/v1/queries/${name}`, { sql, backfill });
   alert = (name, definition) => this.ok("PUT", `/v1/alerts/${name}`, definition);
   send = (stream, readings, headers?) => this.ok("POST", `/v1/streams/${stream}/readings`, readings, headers);
   seal = (stream, through) => this.ok("POST", `/v1/streams/${stream}/seal`, { through });

@@ -77,9 +77,9 @@ describe("by=end", () => {
   test("goes by each version's own window, a page at a time", async () => {
     const sql = (window) => `SELECT COUNT(*) AS n FROM lengths_in WINDOW ${window}`;
     await given("lengths", sql("1m"));
-    await api.query("lengths", sql("3m EVERY 1m"));
+    await api.query("lengths", sql("3m EVERY 1m"), "none");
     for (const minute of [1, 2, 3]) await minuteOf("lengths_in", minute);
-    await api.query("lengths", sql("2m"));
+    await api.query("lengths", sql("2m"), "none");
     for (const minute of [4, 5]) await minuteOf("lengths_in", minute);
     const all = await api.results("lengths");
     expect(new Set(all.map(({ version }) => version)).size).toBe(3);
@@ -123,7 +123,7 @@ describe("a token for a query", () => {
 
   test("gets nothing of earlier SQL, which the admin still does", async () => {
     await given("trimmed", withOwner("trimmed_in"));
-    await api.query("trimmed", without("trimmed_in"));
+    await api.query("trimmed", without("trimmed_in"), "none");
     const bearer = await issue({ queries: ["trimmed"] });
     const socket = await api.subscribe({ query: "trimmed", token: bearer });
     expect(await everything("trimmed", bearer)).not.toMatch(/owner|secret/);

@@ -91,7 +91,7 @@ test("a column named like one of the table's own gains an underscore, and a list
 
 test("the columns of an earlier version follow the current ones", async () => {
   await given("changed", "MIN(v) AS least, COUNT(*) AS n", "", [{ v: 1 }]);
-  await api.query("changed", "SELECT COUNT(*) AS n, MAX(v) AS most FROM changed_in WINDOW 1m");
+  await api.query("changed", "SELECT COUNT(*) AS n, MAX(v) AS most FROM changed_in WINDOW 1m", "none");
   await api.send("changed_in", { v: 5, time: at(1) });
   await api.seal("changed_in", at(2));
   expect(await lines("changed")).toEqual(["start,end,n,most,least", `${span(0)},1,,1`, `${span(1)},1,5,`]);
