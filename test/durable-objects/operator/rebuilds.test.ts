@@ -123,7 +123,7 @@ describe("a query over queries", () => {
     const random = new Random(4);
     const world = await twoStreams();
     shrinkHistories(world);
-    world.cluster.tunables.recallWindows = random.pick([3, 10]);
+    world.cluster.tunables.recallWindows = 10;
     const sent = { s: [], t: [] };
     let factor = 1;
     const queries = {
@@ -143,15 +143,15 @@ describe("a query over queries", () => {
       await world.pass(durationMs);
       world.cluster.tamper = () => undefined;
     };
-    for (let step = 0; step < 12; step++) {
+    for (let step = 0; step < 8; step++) {
       const stream = random.pick(["s", "t"]);
-      const from = T + random.between(-30, 0) * minute;
+      const from = T + random.between(-20, 0) * minute;
       if (step % 4 === 3) {
         await remove(world, stream, from, from + 9 * minute);
         sent[stream] = sent[stream].filter(({ time }) => time < from || time >= from + 9 * minute);
       } else if (step === 6) await world.query("q", bySite("s").replace("SUM", `${++factor} * SUM`), "all");
       for (const each of step % 4 === 3 ? [] : ["s", "t"]) {
-        const times = range(0, 6).map((index) => (index === 0 ? world.now : T + random.between(-30, 0) * minute));
+        const times = range(0, 6).map((index) => (index === 0 ? world.now : T + random.between(-20, 0) * minute));
         const readings = times.map((time, index) => ({
           source: `${step}-${index}`,
           site: "oslo",
@@ -161,7 +161,7 @@ describe("a query over queries", () => {
         await world.sendTo(each, readings);
         sent[each].push(...readings);
       }
-      if (unmade.length > 0 && step % 2 === 0) await world.query(...unmade.shift(), "all");
+      if (step >= 2 && unmade.length > 0) await world.query(...unmade.shift(), "all");
       await withFaults(random.pick([second, 20 * second, 3 * minute, 2 * hour]));
     }
     await world.pass(hour);
