@@ -40,6 +40,8 @@ export interface Port extends Caller {
   readonly name: string;
   readonly store: Store;
   readonly bucket: Bucket;
+  /** The same for all objects that share a thread and its 128 MB. What they must share out is keyed by it. */
+  readonly isolate: object;
   /**
    * Has `alarm()` run at `timeMs`, unless it is due sooner anyway. It may run a minute late, or twice, or
    * with nothing due. A lost alarm is restored by running it, so `alarm()` must set every deadline again from the store.

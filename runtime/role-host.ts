@@ -20,7 +20,7 @@ export interface Network extends Omit<Caller, "call" | "identity"> {
 }
 
 /** What a binding provides to an object. */
-export interface Platform extends Network, Pick<Port, "post" | "bucket">, Pick<AlarmHost, "setAlarm"> {
+export interface Platform extends Network, Pick<Port, "post" | "bucket" | "isolate">, Pick<AlarmHost, "setAlarm"> {
   name(): string;
   readonly store: BilledStore;
   socket(id: string): Socket | undefined;
@@ -225,6 +225,7 @@ export class RoleHost {
       get name() {
         return platform.name();
       },
+      isolate: platform.isolate,
       store: forwardingStore(() => unlessErased(platform.store)),
       sleep: (durationMs) => caller.sleep(durationMs).then(unlessErased),
       call: (...parameters) => caller.call(...parameters).then(unlessErased),

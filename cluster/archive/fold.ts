@@ -25,16 +25,17 @@ export interface Folded {
 
 /**
  * Folds a plan into panes. If they would be too many or too large, it keeps those that come first in `order`, and
- * `span` says what they cover: whole panes, and at least one. Throws a `Failure`.
+ * `span` says what they cover: whole panes, and at least one. `background` is as in a `Task`. Throws a `Failure`.
  */
 export async function foldPlan(
   caller: Caller,
   directory: Directory,
   plan: ScanPlan,
   folding: Folding,
+  background = false,
 ): Promise<Folded & { scanned: Scanned }> {
   const meter = new ScanMeter();
-  return { ...(await foldSlice({ caller, directory, meter }, plan, folding)), scanned: meter.scanned };
+  return { ...(await foldSlice({ caller, directory, meter, background }, plan, folding)), scanned: meter.scanned };
 }
 
 /** As `foldPlan`. `begun` holds the part of the slice's first pane that lies before the slice. */

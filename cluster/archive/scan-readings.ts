@@ -37,6 +37,8 @@ export async function* scanReadings(
   const fromTime = (span: TimeSpan, timeMs: number) => since(span, startOf(millisecondOf(timeMs), order), order);
   let unread = after ? fromTime(bounds.span, after.key[0]) : bounds.span;
   let stretchReadings = Math.min(fileReadings, pager.left);
+  // A page asks for less of the scanners' memory, so that several can be read at once.
+  const bytesMax = pager.left <= 2 * sizes.batchReadings ? sizes.messageBytes : sortedBytesMax;
   let plan: ScanPlan | undefined;
   let plannedAt = 0;
 
@@ -49,13 +51,13 @@ export async function* scanReadings(
       if (isFirst && limit === undefined) await slices.requireBudget(rest, order, plan, stepsOf(condition.cost.where));
     }
     const span = firstStretch(plan.segments, within([unread], plan.span)[0]!, order, stretchReadings);
-    const range = { order, from: pager.position?.key ?? null, limit: pager.left, bytesMax: sortedBytesMax, fields };
+    const range = { order, from: pager.position?.key ?? null, limit: pager.left, bytesMax, fields };
     const sorted = await readStretch(slices.context, plan, { ...bounds, span }, range, where);
     unread = sorted.through ? fromTime(unread, sorted.through[0]) : since(unread, endOf(span, order), order);
 
     // What did not fit is decoded again, so stretches then get shorter. Where few readings match, longer ones keep more
     // scanners busy.
-    const sparse = sorted.batches.reduce((bytes, { length }) => bytes + length, 0) < sortedBytesMax / 8;
+    const sparse = sorted.batches.reduce((bytes, { length }) => bytes + length, 0) < bytesMax / 8;
     if (sorted.through) stretchReadings = sorted.batches.reduce((count, bytes) => count + new Batch(bytes).count, 0);
     else if (sparse) stretchReadings = Math.min(4 * stretchReadings, slices.readingsMax);
     yield* pager.pages(sorted, plan.cut, isEmpty(unread) ? endOf(whole, order) : startOf(unread, order));

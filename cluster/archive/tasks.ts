@@ -20,6 +20,8 @@ export interface ScanContext {
   caller: Caller;
   directory: Directory;
   meter: ScanMeter;
+  /** As in a `Task`. */
+  background?: boolean;
 }
 
 export interface Job<Answer> {
@@ -33,7 +35,7 @@ export interface Job<Answer> {
 
 /** Has scanners read a plan, a few tasks at a time. The first failure is thrown, and no task starts after it. */
 export async function runTasks<Answer extends { ok: true } & TaskReport>(
-  { caller, directory, meter }: ScanContext,
+  { caller, directory, meter, background }: ScanContext,
   plan: ScanPlan,
   job: Job<Answer>,
 ): Promise<void> {
@@ -45,7 +47,7 @@ export async function runTasks<Answer extends { ok: true } & TaskReport>(
       const bounds = job.bounds();
       const pieces = takePieces(waiting, bounds.span, taskReadings);
       if (pieces.length === 0) return;
-      const task = { ...bounds, pieces, directoryVersion: directory.version, stepsMax: meter.left.steps };
+      const task = { ...bounds, pieces, directoryVersion: directory.version, stepsMax: meter.left.steps, background };
       meter.countCall();
       const answer = await askScanner(caller, directory, "reading", (name, deadlineMs) =>
         job.call(name, task, deadlineMs),

@@ -28,6 +28,11 @@ export class FirstReadings {
     this.#sign = signOf(range.order);
   }
 
+  /** The readings that wait to be sorted, and the copy of the first of them. */
+  static bytesHeldAtMost({ bytesMax }: ReadingRange): number {
+    return 2.5 * bytesMax + 2 * sizes.batchBytes;
+  }
+
   /** The part of a span in which a reading could still be among the first. */
   wanted(span: TimeSpan): TimeSpan {
     const { order } = this.#range;

@@ -26,8 +26,8 @@ export class ColumnsBuilder {
     if (values.length > 0) append(this.#partsByNameCode, this.texts.codeOf(Span.of(name)), { type, values, rows });
   }
 
-  /** A batch with its fields and texts. The caller fills in the rest. */
-  finish(extras: Extras): Sections {
+  /** A batch with its fields and texts. The caller fills in the rest. `zeroed` is as for `Sections.allocate`. */
+  finish(extras: Extras, zeroed?: (length: number) => Uint8Array): Sections {
     const rows = this.#rowCount;
     const { size: texts, byteLength: textBytes } = this.texts;
     const columns = [...this.#partsByNameCode];
@@ -41,7 +41,7 @@ export class ColumnsBuilder {
       return NO_LANE;
     });
 
-    const sections = Sections.allocate(shape, extras);
+    const sections = Sections.allocate(shape, extras, zeroed);
     this.texts.writeTo(sections);
     sections.columnLanes.set(lanes);
     const sparse: (Part & { column: number })[] = [];

@@ -73,6 +73,8 @@ export interface Shape {
   textBytes: number;
 }
 
+const newBytes = (length: number): Uint8Array => new Uint8Array(new ArrayBuffer(length));
+
 /** Views of the sections of one batch, for reading or writing. */
 export class Sections {
   readonly bytes: Uint8Array;
@@ -95,13 +97,13 @@ export class Sections {
   readonly repeats: Uint32Array | undefined;
   readonly #shape: Shape;
 
-  /** A zeroed batch with its header written. */
-  static allocate(shape: Shape, extras = noExtras): Sections {
-    const buffer = new ArrayBuffer(byteLengthOf(shape, extras));
+  /** A zeroed batch with its header written. `zeroed` gives its bytes, which must start on a multiple of 8. */
+  static allocate(shape: Shape, extras = noExtras, zeroed = newBytes): Sections {
+    const bytes = zeroed(byteLengthOf(shape, extras));
     const { rows, columns, numberLanes, textLanes, sparseCells, texts, textBytes } = shape;
     const header = [firstWordOf(extras), rows, columns, numberLanes, textLanes, sparseCells, texts, textBytes];
-    new Uint32Array(buffer, 0, header.length).set(header);
-    return new Sections(new Uint8Array(buffer), shape, extras);
+    new Uint32Array(bytes.buffer, bytes.byteOffset, header.length).set(header);
+    return new Sections(bytes, shape, extras);
   }
 
   /** Throws unless the bytes are a whole batch of a known version. */

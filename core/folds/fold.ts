@@ -55,16 +55,18 @@ export class Fold {
     const cursor = this.#scope.open(batch);
     const passed = cursor.filter(this.#where, rows);
     if (passed.length === 0) return;
-    const { targets, panes } = this.#route(cursor, passed);
+    const { groups, groupOfRow, panes } = this.#route(cursor, passed);
 
     for (let position = 0; position < this.#feeds.length; position++) {
       const { argument, filter, takesAny } = this.#feeds[position]!;
       const fed = cursor.filter(filter, passed);
       const input = new BatchInput(cursor, argument, fed);
+      const summaries = groups.map((group) => group[position]!);
+      const { numbers } = input;
       for (let index = 0; index < fed.length; index++) {
         const row = fed[index]!;
-        const counts = !Number.isNaN(input.numbers[row]) || (takesAny && input.value(row) !== null);
-        if (counts) targets[row]![position]!.add(input, row);
+        const counts = !Number.isNaN(numbers[row]) || (takesAny && input.value(row) !== null);
+        if (counts) summaries[groupOfRow[row]!]!.add(input, row);
       }
     }
 
@@ -88,30 +90,33 @@ export class Fold {
     return partials;
   }
 
-  /** For each row, finds the summaries of its pane and group. Also lists the panes that the rows fall in. */
-  #route(cursor: Cursor, rows: Uint16Array): { targets: (readonly Summary[])[]; panes: Pane[] } {
+  /** Lists the groups and panes that the rows fall in, and gives each row the index of its group. */
+  #route(cursor: Cursor, rows: Uint16Array) {
     const { times, count } = cursor.batch;
     const labels = labelRows(cursor, this.#keys, rows);
-    const targets = new Array<readonly Summary[]>(count);
+    const groups: (readonly Summary[])[] = [];
+    const groupOfRow = new Uint16Array(count);
     const panes: Pane[] = [];
     // By label, the group last found for it, which is reused as long as the pane is the same.
-    const found: { pane: Pane; summaries: readonly Summary[] }[] = [];
-    let pane: Pane | undefined;
+    const found: { pane: Pane; index: number }[] = [];
 
-    for (let index = 0; index < rows.length; index++) {
-      const row = rows[index]!;
-      const timeMs = times[row]!;
-      if (!pane || timeMs < pane.startMs || timeMs >= pane.startMs + this.#paneMs) pane = this.#paneAt(timeMs);
-      if (pane.addedCount++ === 0) panes.push(pane);
-      const label = labels ? labels[row]! : 0;
-      let group = found[label];
-      if (group?.pane !== pane) {
-        group = { pane, summaries: this.#summariesFor(pane, cursor, row) };
-        found[label] = group;
+    for (let start = 0, end = 0; start < rows.length; start = end) {
+      const pane = this.#paneAt(times[rows[start]!]!);
+      end = endOfRun(times, rows, start + 1, pane.startMs, pane.startMs + this.#paneMs);
+      if (pane.addedCount === 0) panes.push(pane);
+      pane.addedCount += end - start;
+      for (let index = start; index < end; index++) {
+        const row = rows[index]!;
+        const label = labels ? labels[row]! : 0;
+        let group = found[label];
+        if (group === undefined || group.pane !== pane) {
+          group = { pane, index: groups.push(this.#summariesFor(pane, cursor, row)) - 1 };
+          found[label] = group;
+        }
+        groupOfRow[row] = group.index;
       }
-      targets[row] = group.summaries;
     }
-    return { targets, panes };
+    return { groups, groupOfRow, panes };
   }
 
   /** Kept out of `#route`, where a closure over `row` would cost an allocation on every turn of the loop. */
@@ -128,4 +133,11 @@ export class Fold {
     }
     return pane;
   }
+}
+
+/** The index of the first of the rows from `start` on whose time is outside [fromMs, toMs). */
+function endOfRun(times: Float64Array, rows: Uint16Array, start: number, fromMs: number, toMs: number): number {
+  let end = start;
+  while (end < rows.length && times[rows[end]!]! >= fromMs && times[rows[end]!]! < toMs) end++;
+  return end;
 }

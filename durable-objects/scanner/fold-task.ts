@@ -30,6 +30,7 @@ export async function foldTask(port: Port, task: RequestOf<"scanner", "fold">) {
   const report = await runTask(port, task, {
     plan,
     fields: fieldsIn([where, ...groupBy, ...measures.flatMap(({ argument, filter }) => [argument, filter])]),
+    fleeting: true,
     span: () => first.span,
     add({ batch, rows }) {
       fold.add(batch, rows);

@@ -6,6 +6,8 @@ import type { Port } from "../../runtime/port.ts";
 
 /** A few milliseconds of work. */
 const stepsPerTurn = 500_000;
+/** After each turn of work that nobody is waiting for. A write needs the thread several times, and fits in this. */
+const backgroundPauseMs = 2;
 /** To decode a reading, whatever is then done with it. */
 const decodingSteps = 30;
 
@@ -21,9 +23,11 @@ export class Pacer {
   readonly #port: Port;
   readonly #plan: Plan;
   readonly #stepsPerReading: number;
+  readonly #pauseMs: number;
   #turnEndsAt = stepsPerTurn;
 
-  constructor(port: Port, plan: Plan) {
+  constructor(port: Port, plan: Plan, background = false) {
+    this.#pauseMs = background ? backgroundPauseMs : 0;
     this.#port = port;
     this.#plan = plan;
     this.#stepsPerReading = decodingSteps + stepsOf(plan.cost.where) + stepsOf(plan.cost.fold);
@@ -42,7 +46,7 @@ export class Pacer {
       }
       if (this.steps >= this.#turnEndsAt) {
         this.#turnEndsAt = this.steps + stepsPerTurn;
-        await this.#port.sleep(0);
+        await this.#port.sleep(this.#pauseMs);
       }
       this.steps += textSteps + chunk.length * this.#stepsPerReading;
       start += chunk.length;

@@ -36,8 +36,10 @@ export async function rewriteTask(
   }
   const written: Segment[] = [];
   for (const part of kept.length > 0 ? partsOf(kept, segments, port.tunables) : [])
-    for (const { bytes, ...file } of writeParquet(part, fileReadings))
-      written.push({ ...file, key: await put(port, bytes), form: "parquet", bytes: bytes.length });
+    for (const file of writeParquet(part, fileReadings)) {
+      if (!file) await port.sleep(0);
+      else written.push({ ...file, key: await put(port, file.bytes), form: "parquet", bytes: file.bytes.length });
+    }
   return { segments: written, removed: remover?.removed ?? 0, spans: remover?.spans ?? [] };
 }
 

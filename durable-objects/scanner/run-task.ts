@@ -1,5 +1,7 @@
+import type { ReadOptions } from "../../cluster/archive/files/parquet.ts";
 import type { Rows } from "../../core/archive/rows.ts";
 import type { TimeSpan } from "../../core/archive/spans.ts";
+import { sizes } from "../../core/protocol/limits.ts";
 import type { Task, TaskReport } from "../../core/protocol/messages/scanner.ts";
 import type { Plan } from "../../core/sql/plan/plan.ts";
 import type { Port } from "../../runtime/port.ts";
@@ -11,11 +13,9 @@ const stepsPerCallMax = 300_000_000;
 const callsPerCallMax = 2000;
 
 /** What is done with a task's readings. */
-export interface Consumer {
+export interface Consumer extends Pick<ReadOptions, "fields" | "fleeting"> {
   /** Says what each reading costs. */
   plan: Plan;
-  /** Undefined for whole readings, with their identities. */
-  fields?: string[];
   /** The part of the task's span that is still wanted. It may only shrink. */
   span(): TimeSpan;
   add(rows: Rows): void;
@@ -26,8 +26,11 @@ export interface Consumer {
 /** Gives a consumer a task's readings, until they end or one call should do no more. */
 export async function runTask(port: Port, task: Task, consumer: Consumer): Promise<TaskReport> {
   const reader = new PieceReader(port, task.directoryVersion);
-  const pacer = new Pacer(port, consumer.plan);
+  const pacer = new Pacer(port, consumer.plan, task.background);
+  // Background tasks may have to take turns, and the last must still meet its deadline.
+  const stepsMax = stepsPerCallMax / (task.background ? sizes.fanOut : 1);
   const sources = task.sources && new Set(task.sources);
+  const { fields, fleeting } = consumer;
   let [readings, steps] = [0, 0];
   const report = (rest: Task["pieces"]) => ({ readings, steps, bytes: reader.bytes, rest });
 
@@ -35,7 +38,7 @@ export async function runTask(port: Port, task: Task, consumer: Consumer): Promi
     if (reader.calls > callsPerCallMax) return report(task.pieces.slice(index));
     const { span, readings: skipped } = piece.resume ?? { span: consumer.span(), readings: 0 };
     let passed = 0;
-    for await (const { batch, rows } of reader.read(piece, { span, sources, fields: consumer.fields })) {
+    for await (const { batch, rows } of reader.read(piece, { span, sources, fields, fleeting })) {
       const unread = rows.subarray(Math.min(rows.length, Math.max(0, skipped - passed)));
       passed += rows.length - unread.length;
       for await (const chunk of pacer.chunks({ batch, rows: unread })) {
@@ -46,7 +49,7 @@ export async function runTask(port: Port, task: Task, consumer: Consumer): Promi
         consumer.add(narrowed ? { batch, rows: select(chunk, { span: wanted }) } : chunk);
         readings += chunk.rows.length;
         passed += chunk.rows.length;
-        if (pacer.steps > stepsPerCallMax || consumer.isFull?.())
+        if (pacer.steps > stepsMax || consumer.isFull?.())
           return report([{ ...piece, resume: { span, readings: passed } }, ...task.pieces.slice(index + 1)]);
       }
     }

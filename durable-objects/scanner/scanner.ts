@@ -8,14 +8,19 @@ import { done, type Reply } from "../../core/protocol/messages/reply.ts";
 import type { Failed } from "../../core/protocol/messages/scanner.ts";
 import type { Port } from "../../runtime/port.ts";
 import { Records } from "../../runtime/storage/records.ts";
+import { admitted, type Demand } from "./admission.ts";
 import { foldTask } from "./fold-task.ts";
 import { Purger } from "./purger.ts";
 import { rewriteTask } from "./rewrite-task.ts";
 import { runTask } from "./run-task.ts";
 
-/** Tasks take turns, to bound memory. With two at once, one that waits for a leaf does not hold up all others. */
-const runningMax = 2;
-const waitingMax = 64;
+const MiB = 1024 * 1024;
+const tasksMax = 64;
+/**
+ * The most that a task holds, besides any readings that it sorts. A fold has its panes, and a rewrite two full files, and
+ * each has the bytes that it has fetched.
+ */
+const taskBytes = { read: 6 * MiB, fold: 12 * MiB, recognise: 12 * MiB, rewrite: 48 * MiB };
 /** How long after its first task a scanner erases itself, if it is idle by then. */
 const lifeMs = 60_000;
 const usedKey = "used";
@@ -28,8 +33,8 @@ export class Scanner implements Handlers<"scanner"> {
   readonly #port: Port;
   readonly #records: Records;
   readonly #purger: Purger;
-  readonly #waiting: (() => void)[] = [];
-  #running = 0;
+  /** Waiting or running. */
+  #tasks = 0;
 
   constructor(port: Port) {
     this.#port = port;
@@ -38,14 +43,14 @@ export class Scanner implements Handlers<"scanner"> {
   }
 
   fold(task: RequestOf<"scanner", "fold">) {
-    return this.#inTurn(() => foldTask(this.#port, task));
+    return this.#inTurn({ bytes: taskBytes.fold, background: task.background }, (port) => foldTask(port, task));
   }
 
   read(task: RequestOf<"scanner", "read">) {
-    return this.#inTurn(async () => {
+    return this.#inTurn({ bytes: taskBytes.read + FirstReadings.bytesHeldAtMost(task) }, async (port) => {
       const plan = conditionPlan(task.where);
       const first = new FirstReadings(task);
-      const report = await runTask(this.#port, task, {
+      const report = await runTask(port, task, {
         plan,
         span: () => first.wanted(task.span),
         add: ({ batch, rows }) => first.add({ batch, rows: plan.matching(batch, rows) }),
@@ -55,9 +60,9 @@ export class Scanner implements Handlers<"scanner"> {
   }
 
   recognise(task: RequestOf<"scanner", "recognise">) {
-    return this.#inTurn(async () => {
+    return this.#inTurn({ bytes: taskBytes.recognise }, async (port) => {
       const finder = new IdentityFinder(task.batches.map((bytes) => new Batch(bytes)));
-      const report = await runTask(this.#port, task, {
+      const report = await runTask(port, task, {
         plan: conditionPlan(undefined),
         span: () => task.span,
         add: (rows) => finder.lookIn(rows),
@@ -67,7 +72,7 @@ export class Scanner implements Handlers<"scanner"> {
   }
 
   rewrite(request: RequestOf<"scanner", "rewrite">) {
-    return this.#inTurn(() => rewriteTask(this.#port, request));
+    return this.#inTurn({ bytes: taskBytes.rewrite }, (port) => rewriteTask(port, request));
   }
 
   async purge({ prefix }: RequestOf<"scanner", "purge">) {
@@ -82,26 +87,23 @@ export class Scanner implements Handlers<"scanner"> {
 
   async alarm(): Promise<void> {
     if (this.#purger.active) await this.#purger.step();
-    else if (this.#running > 0) this.#port.wakeBy(this.#port.now() + lifeMs);
+    else if (this.#tasks > 0) this.#port.wakeBy(this.#port.now() + lifeMs);
     else await this.#port.erase();
   }
 
-  async #inTurn<Answer>(work: () => Promise<Answer>): Promise<Reply<Answer> | Failed> {
-    if (this.#waiting.length >= waitingMax)
+  async #inTurn<Answer>(demand: Demand, work: (port: Port) => Promise<Answer>): Promise<Reply<Answer> | Failed> {
+    if (this.#tasks >= tasksMax)
       return { ok: false, code: "overloaded", message: "Too many scans of this stream are waiting." };
     this.#records.ensure(usedKey, true);
     this.#port.wakeBy(this.#port.now() + lifeMs);
-    if (this.#running < runningMax) this.#running++;
-    else await new Promise<void>((resolve) => this.#waiting.push(resolve));
+    this.#tasks++;
     try {
-      return { ...done, ...(await work()) };
+      return { ...done, ...(await admitted(this.#port, demand, (sleep) => work({ ...this.#port, sleep }))) };
     } catch (error) {
       if (!(error instanceof Failure)) throw error;
       return { ok: false, code: "failed", failure: { status: error.status, code: error.code, message: error.message } };
     } finally {
-      const next = this.#waiting.shift();
-      if (next) next();
-      else this.#running--;
+      this.#tasks--;
     }
   }
 }

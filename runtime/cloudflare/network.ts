@@ -18,7 +18,7 @@ export interface Receiver {
   receive(envelope: Envelope, name: string): Promise<unknown>;
 }
 
-const isolate = {};
+export const isolate = {};
 const logLines = new LogLines();
 
 function log(event: LogEvent): void {

@@ -6,7 +6,7 @@ import { newSocketState } from "../port.ts";
 import { type Platform, type RoleClass, RoleHost } from "../role-host.ts";
 import { bucketOver } from "./bucket.ts";
 import { GroupCommit } from "./group-commit.ts";
-import { type Namespaces, networkOver, noteExhaustion, post, type Receiver } from "./network.ts";
+import { isolate, type Namespaces, networkOver, noteExhaustion, post, type Receiver } from "./network.ts";
 import { type Attachment, PlatformSocket } from "./socket.ts";
 import { SqlStore } from "./sql-store.ts";
 
@@ -35,6 +35,7 @@ export class RoleObject extends DurableObject<Namespaces> implements Receiver {
     const platform: Platform = {
       ...network,
       bucket: bucketOver(namespaces.BUCKET, network.log),
+      isolate,
       name: () => this.#name!,
       store,
       setAlarm: (timeMs) => {

@@ -164,6 +164,7 @@ export class SimulatedObject {
       geography: cluster.geography,
       tunables: cluster.tunables,
       bucket: cluster.bucket.bindingFor(awaiting),
+      isolate: instance,
       name: () => this.name,
       store: this.#failingStore(),
       now: () => cluster.scheduler.now + instance.skewMs,

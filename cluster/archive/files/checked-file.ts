@@ -28,10 +28,13 @@ export interface GroupPlace {
 interface Range {
   start: number;
   end: number;
+  places: ChunkPlace[];
 }
 
-/** A read costs about as much as this many more bytes do. Smaller gaps are read over, and smaller files at once. */
+/** Gaps up to this size are read over, and files up to this size at once. */
 const gapBytes = 32 * 1024;
+/** Where that leaves many reads, so are these gaps. A read takes longer than so many bytes do. */
+const wideGapBytes = 256 * 1024;
 
 /** Leaves the statistics as they are stored. */
 const parsers = { timestampFromMilliseconds: Number, stringFromBytes: (bytes: Uint8Array) => bytes };
@@ -71,14 +74,8 @@ export class CheckedFile {
 
   /** Each chunk's bytes. The chunks must be in the file's order. */
   async chunks(places: readonly ChunkPlace[]): Promise<Uint8Array[]> {
-    const ranges: (Range & { places: ChunkPlace[] })[] = [];
-    for (const place of places) {
-      const last = ranges.at(-1);
-      if (last && place.start - last.end <= gapBytes) {
-        last.end = place.end;
-        last.places.push(place);
-      } else ranges.push({ start: place.start, end: place.end, places: [place] });
-    }
+    const exact = rangesOf(places, gapBytes);
+    const ranges = exact.length > 2 * sizes.fanOut ? rangesOf(places, wideGapBytes) : exact;
     const chunks: Uint8Array[][] = [];
     for (let at = 0; at < ranges.length; at += sizes.fanOut) {
       const reads = ranges.slice(at, at + sizes.fanOut).map(async (range) => {
@@ -91,6 +88,18 @@ export class CheckedFile {
     }
     return chunks.flat();
   }
+}
+
+function rangesOf(places: readonly ChunkPlace[], gapBytesMax: number): Range[] {
+  const ranges: Range[] = [];
+  for (const place of places) {
+    const last = ranges.at(-1);
+    if (last && place.start - last.end <= gapBytesMax) {
+      last.end = place.end;
+      last.places.push(place);
+    } else ranges.push({ start: place.start, end: place.end, places: [place] });
+  }
+  return ranges;
 }
 
 function checked(bytes: Uint8Array, length: number, crc: number): Uint8Array {

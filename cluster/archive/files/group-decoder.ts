@@ -66,7 +66,8 @@ export class GroupDecoder {
     }
   }
 
-  finish(): Batch {
+  /** A `fleeting` batch lies in the scratch buffer. */
+  finish(fleeting = false): Batch {
     for (const { name, type, values, rows } of this.#loose.values())
       this.#builder.add(name, type, new Float64Array(values), new Uint16Array(rows));
     const { source, time, _nanoseconds, _exact_time, _stamped, _repeat, _position } = this.#own;
@@ -75,10 +76,11 @@ export class GroupDecoder {
     each(_nanoseconds, (row, value) => {
       finerThanTimes ||= belowMs(joinTime(wholeMs[row]!, value)) !== value;
     });
-    const sections = this.#builder.finish({
+    const extras = {
       nanoseconds: finerThanTimes || _exact_time !== undefined,
       repeats: _repeat !== undefined || (_position?.values.length ?? 0) > (_stamped?.values.length ?? 0),
-    });
+    };
+    const sections = this.#builder.finish(extras, fleeting ? (length) => this.#scratch.zeroed(length) : undefined);
     const { times, sources, stamped, nanoseconds } = sections;
     const codes = source!.values;
     for (let row = 0; row < codes.length; row++) sources[row] = codes[row]!;

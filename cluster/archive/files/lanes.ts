@@ -3,18 +3,17 @@ import { NO_LANE, NUMBER } from "../../../core/batch/layout.ts";
 import type { Cells } from "./format/column.ts";
 
 /**
- * Picks the numbers of the fields that most batches hold as a dense lane. Sorted readings lie far apart in memory, and
- * a short loop over one field lets the processor fetch many at once, which is several times faster than going by rows.
+ * Sorts the numbers of the fields that most batches hold as a dense lane, a whole field at a time. Sorted readings lie
+ * far apart in memory, so it is several times faster to read them as they lie and write each to its place.
  */
 export class Lanes {
   /** By field, and then by batch: where its lane starts, or -1 if the batch has no such number. */
   readonly starts = new Map<string, Int32Array>();
-  readonly #numbers: Float64Array[];
-  #values = new Float64Array(0);
+  readonly #readings: readonly Rows[];
 
   /** Takes those of `names` that no batch holds as sparse numbers. */
   constructor(readings: readonly Rows[], names: readonly string[]) {
-    this.#numbers = readings.map(({ batch }) => batch.sections.denseNumbers);
+    this.#readings = readings;
     const found = new Map(names.map((name) => [name, [] as number[]]));
     for (const [part, { batch }] of readings.entries()) {
       const { columnNames, columnLanes, columnTypes } = batch.sections;
@@ -33,22 +32,36 @@ export class Lanes {
     }
   }
 
-  /** One field of the readings that are `rows[at]` of batch `parts[at]`. It is valid until the next call. */
-  pick(starts: Int32Array, parts: Uint32Array, rows: Uint16Array): Cells {
-    const numbers = this.#numbers;
-    if (this.#values.length < rows.length) this.#values = new Float64Array(rows.length);
-    const values = this.#values.subarray(0, rows.length);
-    for (let at = 0; at < values.length; at++) {
-      const start = starts[parts[at]!]!;
-      values[at] = start < 0 ? Number.NaN : numbers[parts[at]!]![start + rows[at]!]!;
+  /** Fills `values` with one field of a file's readings, with NaN for NULL. `places` is as in `SortedFile`. */
+  sort(starts: Int32Array, places: Int32Array, values: Float64Array): void {
+    let first = 0;
+    for (const [part, { batch, rows }] of this.#readings.entries()) {
+      scatter(batch.sections.denseNumbers, starts[part]!, rows, places.subarray(first), values);
+      first += rows.length;
     }
-    return values.includes(Number.NaN) ? withoutNulls(values) : { values, rows: null };
   }
 }
 
-function withoutNulls(values: Float64Array): Cells {
-  const rows = new Uint16Array(values.length);
+function scatter(
+  numbers: Float64Array,
+  start: number,
+  rows: Uint16Array,
+  places: Int32Array,
+  into: Float64Array,
+): void {
+  for (let at = 0; at < rows.length; at++) {
+    const place = places[at]!;
+    if (place >= 0) into[place] = start < 0 ? Number.NaN : numbers[start + rows[at]!]!;
+  }
+}
+
+/** Leaves out each NaN, in place. */
+export function withoutNulls(values: Float64Array): Cells {
   let count = 0;
+  while (count < values.length && !Number.isNaN(values[count])) count++;
+  if (count === values.length) return { values, rows: null };
+  const rows = new Uint16Array(values.length);
+  count = 0;
   for (let row = 0; row < values.length; row++) {
     if (Number.isNaN(values[row])) continue;
     rows[count] = row;

@@ -3,6 +3,7 @@ import { overlap, type TimeSpan } from "../../../core/archive/spans.ts";
 import type { Batch } from "../../../core/batch/batch.ts";
 import { encodeUtf8 } from "../../../core/batch/utf8.ts";
 import type { Segment } from "../../../core/protocol/data/archive.ts";
+import { sizes } from "../../../core/protocol/limits.ts";
 import { CheckedFile, type GroupPlace, type ReadRange } from "./checked-file.ts";
 import { compareBytes } from "./format/bounds.ts";
 import { Scratch } from "./format/scratch.ts";
@@ -15,10 +16,13 @@ export interface ReadOptions {
   sources?: ReadonlySet<string> | undefined;
   /** The fields to read, in any letter case. If it is left out, whole readings are read, with their identities. */
   fields?: readonly string[] | undefined;
+  /** Each batch is of use only until the next is asked for, so they can share their memory. */
+  fleeting?: boolean | undefined;
 }
 
 /** Row groups are fetched together while they lie within this many bytes. */
 const fetchBytes = 2 * 1024 * 1024;
+const everyRow = Uint16Array.from({ length: sizes.batchReadings }, (_, row) => row);
 const identityColumns: readonly OwnName[] = ["_repeat", "_key_low", "_key_high", "_position"];
 
 /** Gives a batch for each row group, in the file's order. Throws `DamagedFile`, or what `read` throws. */
@@ -38,8 +42,9 @@ export async function* readParquet(segment: Segment, read: ReadRange, options: R
       const decoder = new GroupDecoder(layout, group.rowCount, wanted, scratch);
       for (const [at, column] of columns.entries())
         decoder.add(column, bytes[index * columns.length + at]!, group.chunks[column]!.gzipped);
-      const batch = decoder.finish();
-      const rows = pick(batch, options);
+      const batch = decoder.finish(options.fleeting);
+      const isWhole = !sources && options.span.from <= group.span.from && group.span.to <= options.span.to;
+      const rows = isWhole ? everyRow.subarray(0, batch.count) : pick(batch, options);
       if (rows.length > 0) yield { batch, rows };
     }
   }

@@ -4,8 +4,9 @@ import { nanosecondsOf } from "../../../core/batch/times.ts";
 import { rangeOf } from "./format/bounds.ts";
 
 export interface SortedFile {
-  /** The readings' numbers, by source and then time. */
-  order: Uint32Array;
+  /** By a reading's number: its place in the file, which is sorted by source and then time, or -1 if it is in another. */
+  places: Int32Array;
+  readings: number;
   span: TimeSpan;
   sources: [first: string, last: string];
 }
@@ -18,11 +19,8 @@ export interface Picked {
   sourceIds: Uint32Array;
 }
 
-/** Numbers readings from 0 as they are given, and sorts the numbers. It takes about 30 bytes a reading. */
+/** Numbers readings from 0 as they are given, and sorts the numbers. It takes about 40 bytes a reading. */
 export class Sorter {
-  /** By number: the index of the reading's `Rows`, and its row in that batch. */
-  readonly #parts: Uint32Array;
-  readonly #rows: Uint16Array;
   readonly #readings: readonly Rows[];
   readonly #wholeMs: Float64Array;
   /** An index into `#sources`. */
@@ -32,14 +30,11 @@ export class Sorter {
   constructor(readings: readonly Rows[]) {
     const count = readings.reduce((sum, { rows }) => sum + rows.length, 0);
     this.#readings = readings;
-    this.#parts = new Uint32Array(count);
-    this.#rows = new Uint16Array(count);
     this.#wholeMs = new Float64Array(count);
     this.#sourceIds = new Uint32Array(count);
     const ids = new Map<string, number>();
     let start = 0;
-    for (const [part, some] of readings.entries()) {
-      this.#parts.fill(part, start, start + some.rows.length);
+    for (const some of readings) {
       this.#note(some, start, ids);
       start += some.rows.length;
     }
@@ -59,33 +54,46 @@ export class Sorter {
       end = start + Math.ceil(left / Math.ceil(left / fileReadings));
       while (end < byTime.length && wholeMs[byTime[end]!] === wholeMs[byTime[end - 1]!]) end++;
       const numbers = byTime.subarray(start, end);
-      const keys = new Uint32Array(numbers.length);
-      for (let at = 0; at < keys.length; at++) keys[at] = ranks[this.#sourceIds[numbers[at]!]!]!;
+      const keys = lookUp(ranks, this.#sourceIds, numbers);
       const order = sortedByKey(numbers, keys, sorted.length, new Uint32Array(keys.length));
       const sourceAt = (at: number) => this.#sources[this.#sourceIds[order.at(at)!]!]!;
       const span = { from: wholeMs[numbers[0]!]!, to: wholeMs[numbers.at(-1)!]! + 1 };
-      yield { order, span, sources: [sourceAt(0), sourceAt(-1)] };
+      const places = placesOf(order, wholeMs.length);
+      yield { places, readings: order.length, span, sources: [sourceAt(0), sourceAt(-1)] };
     }
   }
 
-  pick(order: Uint32Array): Picked {
-    const { length } = order;
-    const [parts, rows] = [new Uint32Array(length), new Uint16Array(length)];
-    const [wholeMs, sourceIds] = [new Float64Array(length), new Uint32Array(length)];
-    for (let at = 0; at < length; at++) {
-      const number = order[at]!;
-      parts[at] = this.#parts[number]!;
-      rows[at] = this.#rows[number]!;
-      wholeMs[at] = this.#wholeMs[number]!;
-      sourceIds[at] = this.#sourceIds[number]!;
+  /** A file's readings, in its order. */
+  pick({ places, readings }: SortedFile): Picked {
+    const picked = {
+      parts: new Uint32Array(readings),
+      rows: new Uint16Array(readings),
+      wholeMs: new Float64Array(readings),
+      sourceIds: new Uint32Array(readings),
+    };
+    let first = 0;
+    for (const [part, { rows }] of this.#readings.entries()) {
+      this.#place(part, rows, first, places, picked);
+      first += rows.length;
     }
-    return { parts, rows, wholeMs, sourceIds };
+    return picked;
+  }
+
+  #place(part: number, given: Uint16Array, first: number, places: Int32Array, picked: Picked): void {
+    const { parts, rows, wholeMs, sourceIds } = picked;
+    for (let at = 0; at < given.length; at++) {
+      const place = places[first + at]!;
+      if (place < 0) continue;
+      parts[place] = part;
+      rows[place] = given[at]!;
+      wholeMs[place] = this.#wholeMs[first + at]!;
+      sourceIds[place] = this.#sourceIds[first + at]!;
+    }
   }
 
   #note({ batch, rows }: Rows, start: number, ids: Map<string, number>): void {
     const { times, sources } = batch;
     const idsByCode = new Array<number>(batch.textCount + 1).fill(-1);
-    this.#rows.set(rows, start);
     for (let at = 0; at < rows.length; at++) {
       const code = sources[rows[at]!]!;
       if (idsByCode[code] === -1) {
@@ -115,11 +123,28 @@ export class Sorter {
       }
     };
     const isFiner = ({ batch }: Rows) => batch.sections.nanoseconds !== undefined || !areWhole(batch.times);
-    if (this.#readings.some(isFiner))
-      sortBy(wholeMs.map((_, at) => nanosecondsOf(this.#readings[this.#parts[at]!]!.batch.sections, this.#rows[at]!)));
+    if (this.#readings.some(isFiner)) {
+      const nanoseconds = new Float64Array(count);
+      let at = 0;
+      for (const { batch, rows } of this.#readings)
+        for (const row of rows) nanoseconds[at++] = nanosecondsOf(batch.sections, row);
+      sortBy(nanoseconds);
+    }
     sortBy(wholeMs);
     return order;
   }
+}
+
+function lookUp(ranks: Uint32Array, ids: Uint32Array, numbers: Uint32Array): Uint32Array {
+  const found = new Uint32Array(numbers.length);
+  for (let at = 0; at < found.length; at++) found[at] = ranks[ids[numbers[at]!]!]!;
+  return found;
+}
+
+function placesOf(order: Uint32Array, count: number): Int32Array {
+  const places = new Int32Array(count).fill(-1);
+  for (let at = 0; at < order.length; at++) places[order[at]!] = at;
+  return places;
 }
 
 function areWhole(values: Float64Array): boolean {

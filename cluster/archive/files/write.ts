@@ -1,5 +1,6 @@
 import type { Rows } from "../../../core/archive/rows.ts";
 import type { FieldType } from "../../../core/batch/batch.ts";
+import { Dictionary } from "../../../core/batch/dictionary.ts";
 import { isKeyed, keyWordsOf } from "../../../core/batch/identity.ts";
 import type { Sections } from "../../../core/batch/layout.ts";
 import { joinTime, nanosecondsOf } from "../../../core/batch/times.ts";
@@ -10,7 +11,7 @@ import { longBounds, rangeOf } from "./format/bounds.ts";
 import type { FileColumn } from "./format/column.ts";
 import { type Chunk, encodeChunk } from "./format/encode-chunk.ts";
 import { Footer, magic } from "./format/footer.ts";
-import { Lanes } from "./lanes.ts";
+import { Lanes, withoutNulls } from "./lanes.ts";
 import {
   chooseLayout,
   columnsOf,
@@ -21,19 +22,33 @@ import {
   type OwnName,
 } from "./layout.ts";
 import { ColumnBuffer, groupBytesMax, type Routed, RowGroup, route } from "./row-group.ts";
-import { type Picked, Sorter } from "./sort.ts";
+import { type Picked, type SortedFile, Sorter } from "./sort.ts";
 
 export type WrittenFile = Omit<Segment, "key" | "form" | "bytes"> & { bytes: Uint8Array };
 
 /**
  * Writes readings losslessly, sorted by source and time, as files of about equal size that do not overlap in time and
- * have about `fileReadings` at most. Each file is made only when it is asked for.
+ * have about `fileReadings` at most. Each file is made only when it is asked for. Between files it yields null every few
+ * milliseconds, so that the caller can let other events in.
  */
-export function* writeParquet(readings: readonly Rows[], fileReadings: number): Iterable<WrittenFile> {
+export function* writeParquet(readings: readonly Rows[], fileReadings: number): Iterable<WrittenFile | null> {
   const sorter = new Sorter(readings);
+  yield null;
   const writer = new FileWriter(readings, sorter);
-  for (const { order, span, sources } of sorter.files(fileReadings))
-    yield { ...writer.write(order), span, sources, readings: order.length };
+  yield null;
+  for (const file of sorter.files(fileReadings)) {
+    const written = yield* writer.write(file);
+    yield { ...written, span: file.span, sources: file.sources, readings: file.readings };
+  }
+}
+
+const groupsPerTurn = 8;
+
+/** A row group, which starts at this place in its file. The chunks of lanes are empty until the last. */
+interface Draft {
+  start: number;
+  rowCount: number;
+  chunks: Chunk[];
 }
 
 class FileWriter {
@@ -44,7 +59,7 @@ class FileWriter {
   readonly #own: Partial<Record<OwnName, ColumnBuffer>>;
   readonly #routed: Routed[];
   readonly #lanes: Lanes;
-  /** The columns that `#lanes` picks. Their buffers stay empty. */
+  /** The columns that `#lanes` sorts. Their buffers stay empty. */
   readonly #laneStarts = new Map<ColumnBuffer, Int32Array>();
   /** For each request in the row group, by its high key word: the low one of its first reading. */
   readonly #lowWords = new Map<number, number>();
@@ -72,28 +87,55 @@ class FileWriter {
     this.#routed = readings.map(({ batch }) => route(batch, targetOf));
   }
 
-  write(order: Uint32Array): Pick<WrittenFile, "bytes" | "check"> {
+  *write(file: SortedFile): Generator<null, Pick<WrittenFile, "bytes" | "check">> {
+    const drafts = yield* this.#draft(this.#sorter.pick(file));
+    yield* this.#addLanes(file, drafts);
     const footer = new Footer(this.#columns);
-    const pieces: Uint8Array[] = [magic()];
-    const crcs: number[][] = [];
-    const rowsMax = Math.min(sizes.batchReadings, Math.floor(groupBytesMax / 8 / this.#laneStarts.size));
-    for (let start = 0; start < order.length; ) {
-      const picked = this.#sorter.pick(order.subarray(start, start + rowsMax));
-      const group = new RowGroup(this.#own._rare, picked.rows.length, false);
-      const sources = this.#gather(group, picked);
-      const chunks = this.#encode(group, sources, picked);
-      footer.addGroup(chunks, group.rowCount);
-      pieces.push(...chunks.map(({ bytes }) => bytes));
-      crcs.push(chunks.map(({ bytes }) => crc32(bytes)));
-      start += group.rowCount;
-    }
+    for (const { chunks, rowCount } of drafts) footer.addGroup(chunks, rowCount);
+    const crcs = drafts.map(({ chunks }) => chunks.map(({ bytes }) => crc32(bytes)));
     const metadata: Metadata = { format: fileFormat, ...this.#layout, crcs };
     const tail = joined(footer.finish({ [metadataKey]: JSON.stringify(metadata) }));
-    return { bytes: joined([...pieces, tail]), check: { bytes: tail.length, crc: crc32(tail) } };
+    const pieces = drafts.flatMap(({ chunks }) => chunks.map(({ bytes }) => bytes));
+    return { bytes: joined([magic(), ...pieces, tail]), check: { bytes: tail.length, crc: crc32(tail) } };
+  }
+
+  *#draft({ parts, rows, wholeMs, sourceIds }: Picked): Generator<null, Draft[]> {
+    const drafts: Draft[] = [];
+    const rowsMax = Math.min(sizes.batchReadings, Math.floor(groupBytesMax / 8 / this.#laneStarts.size));
+    for (let start = 0; start < rows.length; start += drafts.at(-1)!.rowCount) {
+      if (drafts.length % groupsPerTurn === 0) yield null;
+      const group = new RowGroup(this.#own._rare, Math.min(rowsMax, rows.length - start), false);
+      const sources = this.#gather(
+        group,
+        parts.subarray(start),
+        rows.subarray(start, start + rowsMax),
+        sourceIds.subarray(start),
+      );
+      const { rowCount } = group;
+      drafts.push({ start, rowCount, chunks: this.#encode(group, sources, wholeMs.subarray(start, start + rowCount)) });
+    }
+    return drafts;
+  }
+
+  *#addLanes({ places, readings }: SortedFile, drafts: Draft[]): Generator<null> {
+    const values = new Float64Array(readings);
+    const noTexts = new Dictionary();
+    for (const [buffer, starts] of this.#laneStarts) {
+      const column = this.#buffers.indexOf(buffer);
+      if (drafts.length > 1) yield null;
+      this.#lanes.sort(starts, places, values);
+      for (const { start, rowCount, chunks } of drafts)
+        chunks[column] = encodeChunk(
+          "number",
+          withoutNulls(values.subarray(start, start + rowCount)),
+          rowCount,
+          noTexts,
+        );
+    }
   }
 
   /** Adds readings until the group is full, so that it can be read back as one batch. Returns their sources' codes. */
-  #gather(group: RowGroup, { parts, rows, sourceIds }: Picked): Float64Array {
+  #gather(group: RowGroup, parts: Uint32Array, rows: Uint16Array, sourceIds: Uint32Array): Float64Array {
     const sources = new Float64Array(rows.length);
     const hasDetails = this.#layout.own.length > 2;
     this.#lowWords.clear();
@@ -128,17 +170,11 @@ class FileWriter {
     } else if (sections.repeats?.[row]) own._repeat!.add(at, sections.repeats[row]!);
   }
 
-  #encode(group: RowGroup, sources: Float64Array, picked: Picked): Chunk[] {
+  #encode(group: RowGroup, sources: Float64Array, wholeMs: Float64Array): Chunk[] {
     const { rowCount, texts } = group;
-    const wholeMs = picked.wholeMs.subarray(0, rowCount);
     const [least, greatest] = rangeOf(wholeMs);
     const times = encodeChunk("milliseconds", { values: wholeMs, rows: null }, rowCount, texts);
-    const others = this.#buffers.slice(2).map((buffer) => {
-      const starts = this.#laneStarts.get(buffer);
-      if (!starts) return group.encode(buffer);
-      const cells = this.#lanes.pick(starts, picked.parts, picked.rows.subarray(0, rowCount));
-      return encodeChunk("number", cells, rowCount, texts);
-    });
+    const others = this.#buffers.slice(2).map((buffer) => group.encode(buffer));
     return [group.encodeSources(sources), { ...times, bounds: longBounds(BigInt(least), BigInt(greatest)) }, ...others];
   }
 }

@@ -18,6 +18,8 @@ export interface Task extends Omit<Selection, "where"> {
   pieces: Piece[];
   /** The scanner stops short of taking more steps than this, and reports a `steps` that is past it. */
   stepsMax: number;
+  /** Nobody is waiting for the answer, so the scanner leaves most of its thread to others. */
+  background?: boolean | undefined;
 }
 
 export interface TaskReport extends Scanned {

@@ -51,7 +51,7 @@ export class Rebuilder implements PumpWork {
     const { set, span, backfills } = scans.find(({ set }) => set.id > this.#lastSet) ?? scans[0]!;
     this.#lastSet = set.id;
 
-    const outcome = await this.#scan(set, span).catch((error) => ignoreFailure(error) ?? (error as Failure));
+    const outcome = await this.#scan(set, span, backfills).catch((error) => ignoreFailure(error) ?? (error as Failure));
     const failed = outcome instanceof Failure;
     engine.finishScan(set, outcome);
     // A leaf that did not answer may have been deposed, or have retired.
@@ -63,13 +63,14 @@ export class Rebuilder implements PumpWork {
   }
 
   /** The cut, the plan and the start of the new layer are all of one moment, so no reading is in both or in neither. */
-  async #scan(set: PaneSet, span: TimeSpan) {
+  async #scan(set: PaneSet, span: TimeSpan, backfills: boolean) {
     const { engine, archive, directory } = this.#host;
     const { panes, ledger } = engine.aggregates;
     const readings = sizes.fanOut * this.#port.tunables.taskReadings;
     const plan = archive.plan({ cut: ledger.appliedSequences, span, order: "desc", readings, alignMs: set.paneMs });
     panes.beginRebuild(set, plan.span);
-    return foldPlan(this.#port, directory, plan, { sql: set.queries[0]!.sql, groupsMax: set.groupsMax, order: "desc" });
+    const folding = { sql: set.queries[0]!.sql, groupsMax: set.groupsMax, order: "desc" } as const;
+    return foldPlan(this.#port, directory, plan, folding, backfills);
   }
 
   /** Resolves when the next step ends, or after `withinMs`. */

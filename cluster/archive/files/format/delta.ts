@@ -67,9 +67,29 @@ export function readDeltas(bytes: Uint8Array, values: Float64Array): void {
     cursor.offset += miniblocks;
     for (let miniblock = 0; miniblock < miniblocks && start < values.length; miniblock++, start += miniblockValues) {
       const width = bytes[widthsAt + miniblock]!;
-      unpack(bytes, cursor.offset, width, least, values, start);
+      if (width <= pieceBits) unpackNarrow(bytes, cursor.offset, width, least, values, start);
+      else unpack(bytes, cursor.offset, width, least, values, start);
       cursor.offset += (width * miniblockValues) / 8;
     }
+  }
+}
+
+/** As `unpack`, for the usual values of one piece. */
+function unpackNarrow(
+  bytes: Uint8Array,
+  from: number,
+  width: number,
+  least: number,
+  values: Float64Array,
+  to: number,
+): void {
+  const end = Math.min(to + miniblockValues, values.length);
+  const mask = (1 << width) - 1;
+  let value = values[to - 1]!;
+  for (let at = to, offset = from, word = 0, bits = 0; at < end; at++, word >>>= width, bits -= width) {
+    for (; bits < width; bits += 8) word |= bytes[offset++]! << bits;
+    value += least + (word & mask);
+    values[at] = value;
   }
 }
 

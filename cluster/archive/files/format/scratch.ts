@@ -14,10 +14,9 @@ export class Scratch {
     return new Float64Array(this.#buffer, offset, length);
   }
 
-  /** It may hold anything. */
-  integers(length: number): Int32Array {
-    const offset = this.#take(8 * Math.ceil(length / 2));
-    return new Int32Array(this.#buffer, offset, length);
+  zeroed(length: number): Uint8Array {
+    const offset = this.#take(8 * Math.ceil(length / 8));
+    return new Uint8Array(this.#buffer, offset, length).fill(0);
   }
 
   #take(bytes: number): number {

@@ -8,7 +8,8 @@ import { askDuckDb, decoded, described, readBack, whole } from "./support.ts";
 
 const startMs = Date.UTC(2024, 0, 1);
 const asSet = (readings) => readings.map((reading) => JSON.stringify(reading)).sort();
-const oneFile = (readings) => [...writeParquet(readings, 1e6)][0]!;
+const filesOf = (readings, size) => [...writeParquet(readings, size)].filter((file) => file !== null);
+const oneFile = (readings) => filesOf(readings, 1e6)[0]!;
 const readAll = async (files) => (await Promise.all(files.map((file) => readBack(file)))).flat();
 
 const text = fc.oneof(fc.constantFrom("1", "true", "temp", "\ufeff", '"'), fc.string({ unit: "binary", maxLength: 9 }));
@@ -42,7 +43,7 @@ test("readings and their identities come back unchanged, in order, and again aft
   await fc.assert(
     fc.asyncProperty(fc.array(request, { maxLength: 4 }), fc.integer({ min: 5, max: 99 }), async (requests, size) => {
       const sent = asSet(described(requests.flat()));
-      const files = [...writeParquet(requests.flat(), size)];
+      const files = filesOf(requests.flat(), size);
       for (const [index, file] of files.entries()) {
         const found = described(await readBack(file));
         const times = found.map(({ time }) => Math.floor(time));
@@ -62,7 +63,7 @@ test("readings and their identities come back unchanged, in order, and again aft
       }
       const once = await readAll(files);
       expect(asSet(described(once))).toEqual(sent);
-      expect(asSet(described(await readAll([...writeParquet(once, 1000)])))).toEqual(sent);
+      expect(asSet(described(await readAll(filesOf(once, 1000))))).toEqual(sent);
     }),
     { numRuns: 60 },
   );
@@ -123,7 +124,7 @@ describe("a file of several row groups", () => {
   const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 
   test("is one of several of equal size, if it would be too large", () => {
-    expect(Array.from(writeParquet(readings, 15_000), (one) => one.readings)).toEqual([13_334, 13_333, 13_333]);
+    expect(filesOf(readings, 15_000).map((one) => one.readings)).toEqual([13_334, 13_333, 13_333]);
   });
 
   test("gives one source's hour from one row group", async () => {
