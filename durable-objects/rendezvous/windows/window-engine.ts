@@ -24,7 +24,7 @@ import { type CloserState, newCloserState } from "./closer-state.ts";
 import { type FailoverSpans, noFailoverSpans, withFailovers, withSpan } from "./failover-spans.ts";
 import { Scheduler, turnSteps } from "./scheduler.ts";
 import type { TurnContext } from "./turn-context.ts";
-import { graceMsOf, watermarkAt } from "./watermark.ts";
+import { graceMsOf, type Watermark, watermarkAt } from "./watermark.ts";
 import { WindowCloser } from "./window-closer.ts";
 
 const stateKey = "progress";
@@ -369,8 +369,8 @@ export class WindowEngine {
     const now = this.#port.now();
     const { clock, epochMs } = this.#tuning;
     const { ledger, querySet, panes, tally, finalThrough } = this.aggregates;
-    return {
-      ...watermarkAt(now, ledger, this.#directory.tree, this.#tuning, this.#sealed),
+    // A spread is several times slower, and this is made several times a turn.
+    return Object.assign(watermarkAt(now, ledger, this.#directory.tree, this.#tuning, this.#sealed), {
       now,
       present: clock === "wall" ? now : tally.newest,
       clock,
@@ -383,7 +383,7 @@ export class WindowEngine {
       coverageOf: (query) => this.#keeper.coverageOf(this.#setOf(query)),
       oldThrough: (query) => this.#keeper.oldThrough(this.#setOf(query), now),
       scanFailureOf: ({ paneSet }) => this.#scanFailures.get(paneSet),
-    };
+    } satisfies Omit<TurnContext, keyof Watermark>);
   }
 
   #resultDueAt(now: number): number {
