@@ -6,6 +6,8 @@ export interface Deletion {
   to: number;
   source: string | undefined;
   firstSentAt: number;
+  /** How often it has been sent. One that failed may have deleted readings too. */
+  attempts: number;
   /** When the attempt that succeeded was sent, and when it was answered. Infinite until then. */
   lastSentAt: number;
   endedAt: number;
@@ -26,6 +28,11 @@ export class Deletions {
     return this.all.filter(
       ({ from, to, source = reading.source }) => source === reading.source && from <= newest && oldest < to,
     );
+  }
+
+  /** How often the reading may have been deleted, if it was sent again each time. */
+  timesDeleted(reading: Sent): number {
+    return this.picking(reading).reduce((times, { attempts }) => times + attempts, 0);
   }
 
   /** Whether a read that began at `moment` must not find the reading. */

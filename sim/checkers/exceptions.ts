@@ -65,7 +65,7 @@ export class Exceptions {
     const arrivals = this.#arrivalsOf(reading);
     const late = arrivals.filter(({ time }) => mayBeLate(time)).length;
     const taken = reading.attempts.filter(({ sentAt, answer }) => answer === "taken" && mayBeLate(sentAt)).length;
-    const deleted = this.#context.deletions.picking(reading).length;
+    const deleted = this.#context.deletions.timesDeleted(reading);
     return Math.min(arrivals.length, this.timesCounted(reading) + deleted + late - taken);
   }
 
@@ -81,7 +81,7 @@ export class Exceptions {
     const mayBeUnsure = ({ time }: Arrival) =>
       oldest < time + marginMs - cluster.tunables.identityMs ||
       deletions.all.some(({ to, firstSentAt }) => oldest < to && firstSentAt < time);
-    const deleted = Math.min(arrivals.length, deletions.picking(reading).length);
+    const deleted = Math.min(arrivals.length, deletions.timesDeleted(reading));
     const unsure = this.#leaves.size > 1 ? arrivals.filter(mayBeUnsure).length : 0;
     return [
       this.#failoversOf(reading).length > 0 ? 0 : stored,

@@ -54,10 +54,11 @@ export class ArchiveUser {
       const selection = { from: time - random.between(0, reachMs), to: time + random.between(1, reachMs), source };
       const { from, to } = selection;
       const sources = source === undefined ? undefined : [source];
-      const deletion = { ...selection, firstSentAt: context.now, lastSentAt: Infinity, endedAt: Infinity };
+      const deletion = { ...selection, firstSentAt: context.now, attempts: 0, lastSentAt: Infinity, endedAt: Infinity };
       context.deletions.all.push(deletion);
       await context.withRetries(async () => {
         const sentAt = context.now;
+        deletion.attempts++;
         context.cluster.note("readings deleted", await context.worker.deleteReadings(stream, { from, to, sources }));
         Object.assign(deletion, { lastSentAt: sentAt, endedAt: context.now });
       });

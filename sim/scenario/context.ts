@@ -30,9 +30,8 @@ function smallTunables(random: Random): Partial<Tunables> {
     taskReadings: random.pick([30, 300, 10_000]),
     graceMs: random.pick([120_000, 3_600_000]),
     paneMs: random.pick([1000, 20_000, 3_600_000]),
-    historyBytes: 4000,
-    historyFileBytes: 1500,
-    recallWindows: 5,
+    ...(random.chance(0.3) && { historyBytes: 20_000, historyFileBytes: 4000 }),
+    recallWindows: random.pick([3, 1000]),
   };
 }
 

@@ -268,7 +268,7 @@ class Scenario {
     const witness = await worker.results("witness");
     checkWitness(witness, counted);
     const { tally, lost } = await worker.describe(stream);
-    const deleted = sum(sent.map((reading) => deletions.picking(reading).length * exceptions.timesCounted(reading)));
+    const deleted = sum(sent.map((reading) => deletions.timesDeleted(reading) * exceptions.timesCounted(reading)));
     const uncounted = tally.counts.accepted - counted.length;
     ok(
       lost === 0 && uncounted >= 0 && uncounted <= deleted,
