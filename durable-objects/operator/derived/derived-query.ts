@@ -153,7 +153,9 @@ export class DerivedQuery implements RebuildOwner {
   publishRebuilt(start: number, evaluated: EvaluatedWindow): void {
     const stored =
       this.#work.kind === "derive" && this.#output.history.local.get({ start, version: this.#work.version });
-    if (stored && stored.json === this.#outputOf(start, stored.revision, evaluated).result?.json) return;
+    // A join with no matches has the same JSON as one with no readings, but only the first is in the history.
+    const same = stored && (stored.empty ?? false) === evaluated.empty;
+    if (same && stored.json === this.#outputOf(start, stored.revision, evaluated).result?.json) return;
     this.#publish(this.#outputOf(start, this.#revisionLog.nextRevision(start), evaluated, true), this.#output.status!);
   }
 
