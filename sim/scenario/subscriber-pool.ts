@@ -1,10 +1,15 @@
 import { ok } from "node:assert";
 import { limits } from "../../core/protocol/limits.ts";
 import type { Result } from "../../core/protocol/schemas/replies.ts";
-import { checkGaps, checkReadingsReceived, checkResultsReceived, checkRevisions } from "../checkers/checkers.ts";
+import {
+  checkGaps,
+  checkReadingsReceived,
+  checkResultsReceived,
+  checkRevisions,
+  type History,
+} from "../checkers/checkers.ts";
 import { DeliveryWatch } from "../checkers/delivery-watch.ts";
 import type { Exceptions } from "../checkers/exceptions.ts";
-import type { Counted } from "../checkers/sent.ts";
 import type { SimulatedSocket } from "../platform/socket.ts";
 import type { ScenarioContext } from "./context.ts";
 import { randomQuery } from "./query-model.ts";
@@ -62,8 +67,7 @@ export class SubscriberPool {
     return this.#members.flatMap(({ subscriber, query }) => (query === wanted ? subscriber.results : []));
   }
 
-  /** `histories` has each query's stored results, and the readings that they were computed from. */
-  check(histories: Map<string, { results: Result[]; readings: Counted[] }>, exceptions: Exceptions): void {
+  check(histories: Map<string, History>, exceptions: Exceptions): void {
     const { cluster, sent } = this.#context;
     const stored = [...histories.values()].flatMap(({ results }) => results);
     checkRevisions(stored, [...this.#members.map(({ subscriber }) => subscriber), ...this.#adHocSockets]);
@@ -72,7 +76,7 @@ export class SubscriberPool {
       const { gaps } = subscriber;
       checkGaps(subscriber, (time) => (time > this.#givenUpAt ? Infinity : filter ? exceptions.rawGaps(time) : 0));
       if (filter) checkReadingsReceived(subscriber, filter, sent, (reading) => exceptions.timesReceived(reading));
-      else checkResultsReceived(subscriber, histories.get(query!)!.results, histories.get(query!)!.readings);
+      else checkResultsReceived(subscriber, histories.get(query!)!);
       cluster.note("subscribers checked");
       cluster.note("gaps", gaps.length);
       cluster.note("readings heard", subscriber.readings.length);

@@ -301,6 +301,8 @@ export class WindowCloser implements RebuildTarget {
     const old = state.incomplete.filter((start) => start <= lastOld && turn.clock === "wall");
     // The queue holds any number of windows in little room, until what they lack is back.
     this.#queue.add(old.map((start) => this.#startsOf(start)));
+    // It passes over windows that had no readings, and these must be revised even so, to say that they are complete.
+    for (const start of old) this.revisionLog.markUsed(start, this.revisionLog.nextRevision(start) - 1);
     state.incomplete = state.incomplete.filter((start) => !old.includes(start));
     // A window's revision number is needed for as long as a history may have its result.
     const expired = turn.clock === "wall" && turn.now > (state.rebuiltAt ?? 0) + retentionMs;
