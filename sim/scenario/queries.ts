@@ -1,8 +1,7 @@
 import { ok } from "node:assert/strict";
 import { limits } from "../../core/protocol/limits.ts";
 import type { Backfill } from "../../core/protocol/metadata/directory.ts";
-import type { Result } from "../../core/protocol/schemas/replies.ts";
-import { type Covered, checkAnswers } from "../checkers/checkers.ts";
+import { type Covered, checkAnswers, type History } from "../checkers/checkers.ts";
 import { type Counted, timesOf } from "../checkers/sent.ts";
 import type { ScenarioContext } from "./context.ts";
 import { type QueryModel, randomQuery } from "./query-model.ts";
@@ -52,14 +51,14 @@ export class Queries {
   }
 
   /** Returns each query's results, and the readings that they were computed from. */
-  async check(counted: Counted[]): Promise<[string, { results: Result[]; readings: Counted[] }][]> {
+  async check(counted: Counted[]): Promise<[string, History][]> {
     const { worker, settings } = this.#context;
-    const histories = [];
+    const histories: [string, History][] = [];
     for (const [name, made] of this.#made) {
       const { model, version } = made;
       const results = (await worker.results(name)).filter((result) => result.version === version);
       checkAnswers(model, results, counted, { ...this.#coveredBy(made), maxGroups: settings.maxGroups });
-      histories.push([name, { results, readings: counted.filter(model.passes) }] as [string, never]);
+      histories.push([name, { results, readings: counted.filter(model.passes) }]);
     }
     return histories;
   }
