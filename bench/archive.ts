@@ -17,7 +17,7 @@ const rows: Record<string, (store: Store) => Promise<void>> = {
   latency: compareBackfillLatency,
 };
 
-/** `BENCH_ARCHIVE` picks rows, as in `mean,hour`. `BENCH_SCALE` multiplies the numbers of readings and the durations. */
+/** `BENCH_ARCHIVE` picks rows, as in `mean,hour`. `BENCH_SCALE` multiplies the numbers of readings, and the rounds of `ingestion`. */
 export async function measureArchive(): Promise<void> {
   const named = process.env.BENCH_ARCHIVE?.split(",") ?? Object.keys(rows);
   if (!named.every((name) => Object.hasOwn(rows, name)))

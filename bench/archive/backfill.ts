@@ -1,12 +1,14 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { bodyMaker } from "../harness/bodies.ts";
 import { printTable, quantile, verdict, whole } from "../harness/figures.ts";
-import { type History, large, scale } from "./history.ts";
+import { type History, large } from "./history.ts";
 import { type Store, timed, until } from "./store.ts";
 
 const writesPerSecond = 50;
 const readingsPerWrite = 10;
-const leastMs = 10_000 * scale;
+/** A p99 needs some hundreds of writes, at any scale. */
+const leastMs = 10_000;
+const pollMs = 50;
 let queries = 0;
 
 /** No two have the same condition, so none can use the panes of another. */
@@ -21,7 +23,7 @@ async function createQuery(store: Store, { stream }: History, covers: "all" | "n
 async function runBackfill(store: Store, history: History): Promise<{ path: string; durationMs: number }> {
   const startedAt = performance.now();
   const path = await createQuery(store, history, "all");
-  await until("a backfill ends", 50, async () => (await store.call("GET", path)).backfill.done);
+  await until("a backfill ends", pollMs, async () => (await store.call("GET", path)).backfill.done);
   return { path, durationMs: performance.now() - startedAt };
 }
 
@@ -49,8 +51,11 @@ export async function backfill(store: Store, history: History): Promise<number> 
 export async function compareBackfillLatency(store: Store): Promise<void> {
   await store.load(large);
   const quiet = await createQuery(store, large, "none");
-  await writeDuring(store, sleep(leastMs / 5));
-  const without = await writeDuring(store, sleep(leastMs));
+  // The server is asked about the query as often as it is during a backfill.
+  const poll = (durationMs: number, endsAt = performance.now() + durationMs) =>
+    until("the time is up", pollMs, () => store.call("GET", quiet).then(() => performance.now() >= endsAt));
+  await writeDuring(store, poll(leastMs / 5));
+  const without = await writeDuring(store, poll(leastMs));
   await store.call("DELETE", quiet);
   const during: number[] = [];
   for (let totalMs = 0; totalMs < leastMs; ) {

@@ -7,6 +7,7 @@ import { limits } from "../../../core/protocol/limits.ts";
 import { textBounds } from "./format/bounds.ts";
 import type { Cells, ColumnKind } from "./format/column.ts";
 import { type Chunk, encodeChunk } from "./format/encode-chunk.ts";
+import { laneTextsMax } from "./lanes.ts";
 import { typeNames } from "./layout.ts";
 import { formatOf } from "./time-copy.ts";
 
@@ -110,8 +111,9 @@ export class RowGroup {
   }
 
   get isFull(): boolean {
-    // This leaves room for the columns' names, and for one more row's names and texts.
-    const texts = this.texts.size + this.#rareTexts.size + this.#timeCopies + 4 * limits.fieldsPerReadingMax;
+    // This leaves room for the columns' names, for the lanes' texts, and for one more row's names and texts.
+    const reserved = laneTextsMax + 4 * limits.fieldsPerReadingMax;
+    const texts = this.texts.size + this.#rareTexts.size + this.#timeCopies + reserved;
     return (
       this.rowCount >= this.#rowsMax || texts > textsMax || this.#valueBytes + this.texts.byteLength > groupBytesMax
     );

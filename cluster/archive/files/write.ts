@@ -1,6 +1,5 @@
 import type { Rows } from "../../../core/archive/rows.ts";
 import type { FieldType } from "../../../core/batch/batch.ts";
-import { Dictionary } from "../../../core/batch/dictionary.ts";
 import { isKeyed, keyWordsOf } from "../../../core/batch/identity.ts";
 import type { Sections } from "../../../core/batch/layout.ts";
 import { joinTime, nanosecondsOf } from "../../../core/batch/times.ts";
@@ -11,7 +10,7 @@ import { longBounds, rangeOf } from "./format/bounds.ts";
 import type { FileColumn } from "./format/column.ts";
 import { type Chunk, encodeChunk } from "./format/encode-chunk.ts";
 import { Footer, magic } from "./format/footer.ts";
-import { Lanes, withoutNulls } from "./lanes.ts";
+import { type Lane, numberLanes, textLanes, withoutNulls } from "./lanes.ts";
 import {
   chooseLayout,
   columnsOf,
@@ -58,9 +57,8 @@ class FileWriter {
   readonly #buffers: ColumnBuffer[];
   readonly #own: Partial<Record<OwnName, ColumnBuffer>>;
   readonly #routed: Routed[];
-  readonly #lanes: Lanes;
-  /** The columns that `#lanes` sorts. Their buffers stay empty. */
-  readonly #laneStarts = new Map<ColumnBuffer, Int32Array>();
+  /** The buffers of these columns stay empty. */
+  readonly #lanes = new Map<ColumnBuffer, Lane>();
   /** For each request in the row group, by its high key word: the low one of its first reading. */
   readonly #lowWords = new Map<number, number>();
   readonly #keyWords = new Int32Array(2);
@@ -75,14 +73,14 @@ class FileWriter {
     const byField = new Map(
       layout.fields.map(([name, type], index) => [`${type} ${name}`, this.#buffers[layout.own.length + index]!]),
     );
-    this.#lanes = new Lanes(
-      readings,
-      layout.fields.flatMap(([name, kind]) => (kind === "number" ? [name] : [])),
-    );
-    for (const [name, starts] of this.#lanes.starts) this.#laneStarts.set(byField.get(`number ${name}`)!, starts);
+    for (const [type, lanesOf] of Object.entries({ number: numberLanes, text: textLanes })) {
+      const names = layout.fields.flatMap(([name, kind]) => (kind === type ? [name] : []));
+      for (const [name, lane] of lanesOf(readings, names)) this.#lanes.set(byField.get(`${type} ${name}`)!, lane);
+    }
     const targetOf = (name: string, type: FieldType) => {
-      if (type === "number" && this.#lanes.starts.has(name)) return undefined;
-      return byField.get(`${type} ${name}`) ?? byField.get(`timeCopy ${name}`) ?? "rare";
+      const buffer = byField.get(`${type} ${name}`);
+      if (buffer) return this.#lanes.has(buffer) ? undefined : buffer;
+      return byField.get(`timeCopy ${name}`) ?? "rare";
     };
     this.#routed = readings.map(({ batch }) => route(batch, targetOf));
   }
@@ -101,7 +99,7 @@ class FileWriter {
 
   *#draft({ parts, rows, wholeMs, sourceIds }: Picked): Generator<null, Draft[]> {
     const drafts: Draft[] = [];
-    const rowsMax = Math.min(sizes.batchReadings, Math.floor(groupBytesMax / 8 / this.#laneStarts.size));
+    const rowsMax = Math.min(sizes.batchReadings, Math.floor(groupBytesMax / 8 / this.#lanes.size));
     for (let start = 0; start < rows.length; start += drafts.at(-1)!.rowCount) {
       if (drafts.length % groupsPerTurn === 0) yield null;
       const group = new RowGroup(this.#own._rare, Math.min(rowsMax, rows.length - start), false);
@@ -119,17 +117,16 @@ class FileWriter {
 
   *#addLanes({ places, readings }: SortedFile, drafts: Draft[]): Generator<null> {
     const values = new Float64Array(readings);
-    const noTexts = new Dictionary();
-    for (const [buffer, starts] of this.#laneStarts) {
+    for (const [buffer, { texts, sort }] of this.#lanes) {
       const column = this.#buffers.indexOf(buffer);
       if (drafts.length > 1) yield null;
-      this.#lanes.sort(starts, places, values);
+      sort(places, values);
       for (const { start, rowCount, chunks } of drafts)
         chunks[column] = encodeChunk(
-          "number",
+          buffer.kind,
           withoutNulls(values.subarray(start, start + rowCount)),
           rowCount,
-          noTexts,
+          texts,
         );
     }
   }

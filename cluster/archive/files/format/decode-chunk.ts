@@ -6,6 +6,7 @@ import { Span } from "../../../../core/batch/row.ts";
 import { gunzipSync } from "../../../../runtime/compression.ts";
 import type { Cells, ColumnKind } from "./column.ts";
 import { readDeltas } from "./delta.ts";
+import { readIndexed } from "./indexes.ts";
 import type { Scratch } from "./scratch.ts";
 
 export interface StoredChunk {
@@ -59,39 +60,6 @@ function readLevels(page: Uint8Array, rowCount: number): { rows: Uint16Array | n
   let count = 0;
   for (let row = 0; row < rowCount; row++) if (levels[row] === 1) rows[count++] = row;
   return { rows: rows.slice(0, count), rest };
-}
-
-/** Looks up run-length coded indexes as it unpacks them, which takes half the time of doing one after the other. */
-function readIndexed(bytes: Uint8Array, dictionary: Float64Array, values: Float64Array): void {
-  const width = bytes[0]!;
-  const reader = { view: viewOf(bytes), offset: 1 };
-  if (dictionary.length === 1) return void values.fill(dictionary[0]!);
-  for (let start = 0; start < values.length; ) {
-    const header = readVarInt(reader);
-    const isPacked = (header & 1) === 1;
-    const count = isPacked ? 8 * (header >>> 1) : header >>> 1;
-    const end = Math.min(start + count, values.length);
-    unpackIndexed(bytes, reader.offset, width, dictionary, values, start, isPacked ? end : start + 1);
-    if (!isPacked) values.fill(values[start]!, start, end);
-    reader.offset += isPacked ? (count * width) / 8 : Math.ceil(width / 8);
-    start = end;
-  }
-}
-
-function unpackIndexed(
-  bytes: Uint8Array,
-  from: number,
-  width: number,
-  dictionary: Float64Array,
-  values: Float64Array,
-  start: number,
-  end: number,
-): void {
-  const mask = (1 << width) - 1;
-  for (let at = start, offset = from, word = 0, bits = 0; at < end; at++, word >>>= width, bits -= width) {
-    for (; bits < width; bits += 8) word |= bytes[offset++]! << bits;
-    values[at] = dictionary[word & mask]!;
-  }
 }
 
 /** Fills `values`, and returns it. */

@@ -6,6 +6,7 @@ import type { Dictionary } from "../../../../core/batch/dictionary.ts";
 import { gzipSync } from "../../../../runtime/compression.ts";
 import type { Cells, ColumnKind } from "./column.ts";
 import { writeDeltas } from "./delta.ts";
+import { writeIndexes } from "./indexes.ts";
 
 /** One column of one row group, as it lies in a file: a page of values, after a dictionary page if it has one. */
 export interface Chunk {
@@ -42,9 +43,7 @@ export function encodeChunk(kind: ColumnKind, { values, rows }: Cells, rowCount:
     page.appendBytes(plain(kind, values, texts));
     return chunkOf(page, rowCount, "PLAIN");
   }
-  const width = 32 - Math.clz32(distinct.length - 1);
-  page.appendUint8(width);
-  writeRleBitPackedHybrid(page, indexes, width);
+  writeIndexes(page, indexes, 32 - Math.clz32(distinct.length - 1));
   return chunkOf(page, rowCount, "RLE_DICTIONARY", { bytes: plain(kind, distinct, texts), count: distinct.length });
 }
 
