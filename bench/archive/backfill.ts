@@ -50,20 +50,15 @@ export async function backfill(store: Store, history: History): Promise<number> 
 /** The writes go to the stream that is being scanned. A local server runs the scanners on the same thread as the leaf. */
 export async function compareBackfillLatency(store: Store): Promise<void> {
   await store.load(large);
-  const quiet = await createQuery(store, large, "none");
-  // The server is asked about the query as often as it is during a backfill.
-  const poll = (durationMs: number, endsAt = performance.now() + durationMs) =>
-    until("the time is up", pollMs, () => store.call("GET", quiet).then(() => performance.now() >= endsAt));
-  await writeDuring(store, poll(leastMs / 5));
-  const without = await writeDuring(store, poll(leastMs));
-  await store.call("DELETE", quiet);
-  const during: number[] = [];
+  await writeAside(store, leastMs / 5);
+  const [without, during]: [number[], number[]] = [[], []];
   for (let totalMs = 0; totalMs < leastMs; ) {
     const running = runBackfill(store, large);
     during.push(...(await writeDuring(store, running)));
     const { path, durationMs } = await running;
     totalMs += durationMs;
     await checkAndDelete(store, path, large);
+    without.push(...(await writeAside(store, durationMs)));
   }
   const ratio = quantile(during, 0.99) / quantile(without, 0.99);
   const figures = (delaysMs: number[]) => [
@@ -75,6 +70,18 @@ export async function compareBackfillLatency(store: Store): Promise<void> {
     ["no backfill", ...figures(without)],
     [`a backfill of ${whole(large.readings)}`, ...figures(during), ratio.toFixed(1), verdict("≤ 2", ratio <= 2)],
   ]);
+}
+
+/** Does all that goes with a backfill but the backfill: it makes a query that covers no past, and asks about it as often. */
+async function writeAside(store: Store, durationMs: number): Promise<number[]> {
+  const endsAt = performance.now() + durationMs;
+  const running = createQuery(store, large, "none").then(async (path) => {
+    await until("the time is up", pollMs, () => store.call("GET", path).then(() => performance.now() >= endsAt));
+    return path;
+  });
+  const delaysMs = await writeDuring(store, running);
+  await store.call("DELETE", await running);
+  return delaysMs;
 }
 
 const makeBody = bodyMaker("line protocol", readingsPerWrite);

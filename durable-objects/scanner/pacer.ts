@@ -7,9 +7,11 @@ import type { Port } from "../../runtime/port.ts";
 /** A few milliseconds of work. */
 const stepsPerTurn = 500_000;
 /** After each turn of work that nobody is waiting for. A write needs the thread several times, and fits in this. */
-const backgroundPauseMs = 2;
+export const backgroundPauseMs = 3;
 /** To decode a reading, whatever is then done with it. */
 const decodingSteps = 30;
+/** To open a batch, however few readings it has. */
+const batchSteps = 2000;
 
 export interface Chunk extends Rows {
   /** The steps of WHERE and of long text. Those of folding are not known until WHERE has been tested. */
@@ -36,6 +38,7 @@ export class Pacer {
   /** The same rows, in order and a turn's worth at most at a time. Other events are let in between turns. */
   async *chunks({ batch, rows }: Rows): AsyncGenerator<Chunk> {
     const { where, fold } = this.#plan.cost;
+    this.steps += batchSteps;
     let length = Math.min(sizes.batchReadings, Math.ceil(stepsPerTurn / this.#stepsPerReading));
     for (let start = 0; start < rows.length; ) {
       const chunk = rows.subarray(start, start + length);

@@ -7,12 +7,13 @@ import { type Rows, rowsWhere } from "../../core/archive/rows.ts";
 import { overlap } from "../../core/archive/spans.ts";
 import type { LogRange, Segment } from "../../core/protocol/data/archive.ts";
 import { gone, unreachable } from "../../core/protocol/messages/reply.ts";
-import type { Piece } from "../../core/protocol/messages/scanner.ts";
+import type { Piece, Task } from "../../core/protocol/messages/scanner.ts";
 import { incarnationOf } from "../../core/protocol/names.ts";
 import { formatTime } from "../../core/protocol/time.ts";
 import { retrying } from "../../runtime/calls.ts";
 import { crc32 } from "../../runtime/compression.ts";
 import type { Port } from "../../runtime/port.ts";
+import { backgroundPauseMs } from "./pacer.ts";
 
 export const bucketUnavailable = () =>
   new Failure(503, "unavailable", "The bucket that holds stored readings did not answer. Send the request again.");
@@ -23,11 +24,11 @@ export class PieceReader {
   bytes = 0;
   calls = 0;
   readonly #port: Port;
-  readonly #directoryVersion: number;
+  readonly #task: Pick<Task, "directoryVersion" | "background">;
 
-  constructor(port: Port, directoryVersion = 0) {
+  constructor(port: Port, task: Pick<Task, "directoryVersion" | "background"> = { directoryVersion: 0 }) {
     this.#port = port;
-    this.#directoryVersion = directoryVersion;
+    this.#task = task;
   }
 
   /** For the same piece and options, the same readings come in the same order. */
@@ -51,8 +52,10 @@ export class PieceReader {
   }
 
   async *#readLog({ leaf, after, through }: LogRange, cell: string | null, options: ReadOptions): AsyncGenerator<Rows> {
+    const { directoryVersion, background } = this.#task;
     for (let start = after; start < through; ) {
-      const request = { directoryVersion: this.#directoryVersion, after: start, through, span: options.span };
+      if (background && start > after) await this.#port.sleep(backgroundPauseMs);
+      const request = { directoryVersion, after: start, through, span: options.span, background };
       this.calls++;
       const reply =
         cell === null ? gone : await retrying(this.#port, () => this.#port.call("cell", cell, "readLog", request));

@@ -25,7 +25,7 @@ export interface Consumer extends Pick<ReadOptions, "fields" | "fleeting"> {
 
 /** Gives a consumer a task's readings, until they end or one call should do no more. */
 export async function runTask(port: Port, task: Task, consumer: Consumer): Promise<TaskReport> {
-  const reader = new PieceReader(port, task.directoryVersion);
+  const reader = new PieceReader(port, task);
   const pacer = new Pacer(port, consumer.plan, task.background);
   // Background tasks may have to take turns, and the last must still meet its deadline.
   const stepsMax = stepsPerCallMax / (task.background ? sizes.fanOut : 1);

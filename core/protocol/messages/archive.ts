@@ -15,6 +15,8 @@ export interface LeafArchiveProtocol {
     after: number;
     through: number;
     span: TimeSpan;
+    /** Asks for only a few milliseconds of work, since nobody is waiting. */
+    background?: boolean | undefined;
   }): Reply<{ bytes: Uint8Array | null; through: number }>;
   /** The oldest unsure batches with ids up to `last`, as many as fit in a message. All their rows are unsure. */
   readUnsure(request: { directoryVersion: number; last: number }): Reply<{ batches: UnsureBatch[] }>;

@@ -1,12 +1,16 @@
 import { encodeLogSegment } from "../../../core/archive/log-segment.ts";
 import { hullOf, overlap, type TimeSpan } from "../../../core/archive/spans.ts";
 import { sizes } from "../../../core/protocol/limits.ts";
+import type { RequestOf } from "../../../core/protocol/messages/messages.ts";
 import { Cache } from "../../../runtime/cache/cache.ts";
 import { weigh } from "../../../runtime/cache/weight.ts";
 import type { Log, PackedEntry } from "../log/log.ts";
 
 /** One call looks at no more than this, however little of it is wanted. */
-const lookedAtMax = { entries: 8192, bytes: 4 * sizes.messageBytes };
+const lookedAtMax = {
+  usual: { entries: 8192, bytes: 4 * sizes.messageBytes },
+  background: { entries: 64, bytes: sizes.batchBytes },
+};
 
 /** The times of the accepted readings in the entries up to `through`. */
 interface Stretch {
@@ -28,7 +32,8 @@ export class LogReader {
   }
 
   /** See `readLog`. If only the start of the range has been trimmed, `through` says where that part ends. */
-  read(range: { after: number; through: number; span: TimeSpan }): { bytes: Uint8Array | null; through: number } {
+  read(range: Omit<RequestOf<"cell", "readLog">, "directoryVersion">): { bytes: Uint8Array | null; through: number } {
+    const most = lookedAtMax[range.background ? "background" : "usual"];
     const after = Math.max(range.after, this.#start);
     const known = this.#stretches.get(`${after}`);
     const skips = known && !(known.span && overlap(known.span, range.span));
@@ -45,8 +50,8 @@ export class LogReader {
         looked.keptBytes += entry.bytes.length;
       }
       looked.bytes += entry.bytes.length;
-      const full = looked.keptBytes >= sizes.messageBytes || looked.bytes >= lookedAtMax.bytes;
-      if (full || ++looked.entries >= lookedAtMax.entries || entry.through >= range.through) break;
+      const full = looked.keptBytes >= sizes.messageBytes || looked.bytes >= most.bytes;
+      if (full || ++looked.entries >= most.entries || entry.through >= range.through) break;
     }
     if (stretch.through === from && from < range.through) return { bytes: null, through: range.through };
     this.#stretches.set(`${after}`, stretch, weigh(`${after}`, stretch));

@@ -12,7 +12,9 @@ import { type RebuildQueue, timesOf } from "./rebuild-queue.ts";
 /** The steps of finding the next window, and of delivering each character of its result among many others. */
 const stepsPer = { search: 3000, character: 8 } as const;
 /** A rebuild may go this many times as fast as revisions, since it comes to an end. */
-const rateFactor = 4;
+const rateFactor = 2;
+/** A scan readies many windows at once. They go out in short turns with rests between, so that writes get in. */
+const burstMs = 8;
 
 /** The query's `WindowCloser`, as its rebuilds see it. */
 export interface RebuildTarget {
@@ -34,7 +36,7 @@ export interface RebuildTarget {
 export class WindowRebuilds {
   readonly #queue: RebuildQueue;
   readonly #target: RebuildTarget;
-  readonly #throttle = new Throttle();
+  readonly #throttle = new Throttle(burstMs);
 
   constructor(queue: RebuildQueue, target: RebuildTarget) {
     this.#queue = queue;
