@@ -200,7 +200,7 @@ describe("work that proves too costly as it runs", () => {
     expect(await world.status()).toMatchObject({ stopped: true });
     expect(await world.rows("plain")).toHaveLength(100);
 
-    expect((await world.query("q", sql)).entry.version).toBe(2);
+    expect((await world.query("q", sql, "none")).entry.version).toBe(2);
     await world.until(T + 2 * minute);
     await world.send({ source: "a", note: "short" });
     await world.until(T + 4 * minute);

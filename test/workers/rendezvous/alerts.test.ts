@@ -102,7 +102,7 @@ describe("firing", () => {
         Array.from({ length: to - from }, (_, index) => ({ time: T + 1000 * (from + index) })),
       );
     await beat(0, 40);
-    await api.query("beats", "SELECT COUNT(*) FROM pulse WINDOW 1m");
+    await api.query("beats", "SELECT COUNT(*) FROM pulse WINDOW 1m", "none");
     await api.alert("weak", { query: "beats", when: "COUNT(*) < 50" });
     const client = await api.subscribe({ alert: "weak" });
     await beat(40, 140);
