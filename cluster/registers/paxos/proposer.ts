@@ -31,6 +31,8 @@ export class Proposer {
   readonly #peers: Peers;
   /** A key is present for as long as its rounds are running. */
   readonly #queues = new Map<string, Waiter[]>();
+  /** The last round that this copy accepted in, and whether a peer did too. */
+  #lastVote: { key: string; ballot: Ballot; chosen: Promise<boolean> } | undefined;
 
   constructor(port: Port, acceptor: Acceptor, peers: Peers) {
     this.#port = port;
@@ -41,6 +43,12 @@ export class Proposer {
 
   get idle(): boolean {
     return this.#queues.size === 0;
+  }
+
+  /** Whether this ballot's value is chosen, once its round ends. Undefined unless that is this copy's last round. */
+  chose(key: string, ballot: Ballot): Promise<boolean> | undefined {
+    const last = this.#lastVote;
+    return last?.key === key && last.ballot === ballot ? last.chosen : undefined;
   }
 
   /** After a refusal the change may have been made, or may yet be. */
@@ -112,7 +120,13 @@ export class Proposer {
     });
     const promised = acceptor.accept(key, { ballot, held });
     if (promised !== ballot) return promised;
-    const vote = await this.#peers.accept({ key, ballot, held });
+    const voting = this.#peers.accept({ key, ballot, held });
+    const chosen = voting.then(
+      (vote) => vote.ok && vote.promised === ballot,
+      () => false,
+    );
+    this.#lastVote = { key, ballot, chosen };
+    const vote = await voting;
     if (!vote.ok) return refuse(afters.length, vote);
     if (vote.promised !== ballot) return vote.promised;
     for (const [index, waiter] of queue.splice(0, afters.length).entries()) {

@@ -105,10 +105,17 @@ export class RegisterCopy {
   }
 
   /** Reads a key, given a peer's state of it. It takes a Paxos round only if the two copies disagree. */
-  #readGiven(peer: CopyState, { key, known }: KeyRead): HeldReply | Promise<HeldReply> {
-    if (agree(this.acceptor.state(key), peer)) {
+  async #readGiven(peer: CopyState, { key, known }: KeyRead): Promise<HeldReply> {
+    const own = this.acceptor.state(key);
+    if (agree(own, peer)) {
       if (this.acceptor.tag(key) === known) return { ok: true, held: { tag: known, value: null } };
       return { ok: true, held: this.acceptor.accepted(key).held };
+    }
+    // The peer may only have been asked before this copy's round reached it. Another round would meet the next read.
+    const chosen = peer.accepted < own.accepted && this.proposer.chose(key, own.accepted);
+    if (chosen) {
+      const { held } = this.acceptor.accepted(key);
+      if (await chosen) return { ok: true, held: withoutKnownValue(held, known) };
     }
     const answer: RoundRequest["answer"] = ({ last }) => withoutKnownValue(last, known);
     return this.serve({ method: "read", request: { key, known }, key, change: (held) => held, answer });
