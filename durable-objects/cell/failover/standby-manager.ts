@@ -1,4 +1,4 @@
-import { type DirectoryHolder, submitEdit } from "../../../cluster/directory/editor.ts";
+import { type DirectoryHolder, refreshDirectory, submitEdit } from "../../../cluster/directory/editor.ts";
 import { meanLoad } from "../../../core/adaptation/triggers.ts";
 import { done } from "../../../core/protocol/messages/reply.ts";
 import { cellName } from "../../../core/protocol/names.ts";
@@ -76,8 +76,17 @@ export class StandbyManager {
     this.#misses.delete(replica.id);
     if (reply.ok) return;
     if (reply.code !== "gone" && misses < missesMax) return void this.#misses.set(replica.id, misses);
-    if (reply.code !== "gone") this.#holder.placer.markFailed(replica.host);
-    this.#edit({ type: "dismiss", cell: this.#holder.id, replica: replica.id });
+    const dismissal: Edit = { type: "dismiss", cell: this.#holder.id, replica: replica.id };
+    if (reply.code === "gone")
+      return void this.#editing.start(this.#port, () => this.#editIfListed(replica, dismissal));
+    this.#holder.placer.markFailed(replica.host);
+    this.#edit(dismissal);
+  }
+
+  /** A standby that is gone has usually resigned. A read shows that, and unlike an edit it writes no rows. */
+  async #editIfListed(replica: Replica, edit: Edit): Promise<boolean> {
+    if (!(await refreshDirectory(this.#port, this.#holder))) return false;
+    return !this.#listed.some(({ id }) => id === replica.id) || submitEdit(this.#port, this.#holder, edit);
   }
 
   #edit(edit: Edit): void {
