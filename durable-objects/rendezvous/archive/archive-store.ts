@@ -23,6 +23,11 @@ export class ArchiveStore {
     this.#host = host;
   }
 
+  /** Rises with every write. */
+  get written(): number {
+    return this.#written;
+  }
+
   get<Value>(key: string): Value | undefined {
     return this.#records.get<Value>(prefix + key);
   }
@@ -55,9 +60,8 @@ export class ArchiveStore {
     }
   }
 
-  /** Resolves once all that has been written so far is stable, or with false after a few seconds. */
-  async whenStable(): Promise<boolean> {
-    const wanted = this.#written;
+  /** Resolves once the writes up to `wanted` are stable, or with false after a few seconds. */
+  async whenStable(wanted = this.#written): Promise<boolean> {
     while (this.#stable < wanted) if (!(await this.#syncing.run(() => this.#sync()))) return false;
     return true;
   }

@@ -57,7 +57,7 @@ export class Archive {
     this.#retention = new Retention(port, store, host, files, isHeld);
     const jobs = [this.#settling, this.#deletion, this.#retention, new Compaction(port, files, isHeld)];
     this.#work = new Lane("work", port, store, host, jobs);
-    this.#cleaning = new Lane("cleaning", port, store, host, [files.trash, files.sweep]);
+    this.#cleaning = new Lane("cleaning", port, store, host, [files.sweep, files.trash]);
   }
 
   /** Readings before this time may have been removed by `readingRetention`. */

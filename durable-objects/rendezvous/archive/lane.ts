@@ -6,13 +6,18 @@ import type { ArchiveStore } from "./archive-store.ts";
 import type { ArchiveHost } from "./host.ts";
 
 const pauseMs = { min: 500, max: 5 * 60_000 } as const;
-/** While a step runs, an alarm this far ahead resumes the work if the object restarts. */
-const resumeMs = 10_000;
+/**
+ * While a step runs, an alarm this far ahead resumes the work if the object restarts. It is near enough that the usage
+ * meter takes the object to be awake, and does not store its counts after each event.
+ */
+const resumeMs = 8000;
 const pausesKey = (lane: string) => `pauses/${lane}`;
 
 /** Background work that goes in steps. All that it needs in order to resume is stored. */
 export interface Job {
   readonly name: string;
+  /** Set if each step itself waits for what it needs to be stable, which saves the lane a sync. */
+  readonly awaitsStability?: true;
   /** When the next step is due. It is asked with every parcel, so it must be cheap and write nothing. */
   dueAt(): number;
   /** Returns false, or throws a `Failure`, if it must be tried again later. */
@@ -77,7 +82,7 @@ export class Lane {
   async #runNext(): Promise<void> {
     // Lets other events in between steps that make no call.
     await this.#port.sleep(1);
-    const committed = await this.#lastStepIsCommitted();
+    const committed = this.#jobs.every((job) => job.awaitsStability) || (await this.#lastStepIsCommitted());
     const due = this.#jobs.filter((job) => this.#dueAt(job) <= this.#port.now());
     // A job that is always due takes turns with the next.
     const job = due.find((other) => other !== this.#last) ?? due[0];

@@ -26,6 +26,7 @@ interface State {
 /** Deletes the files that were written but never reached the index. */
 export class Sweep implements Job {
   readonly name = "sweep";
+  readonly awaitsStability = true;
   readonly #port: Port;
   readonly #store: ArchiveStore;
   readonly #ranges: LeafRanges;

@@ -18,20 +18,25 @@ interface Discarded {
 /** The files that have left the index. Each stays in the bucket for as long as a scan may hold a plan that lists it. */
 export class Trash implements Job {
   readonly name = "trash";
+  readonly awaitsStability = true;
   readonly #port: Port;
   readonly #store: ArchiveStore;
   readonly #ranges: LeafRanges;
   #dueAt: number | undefined;
+  /** The store's count of writes when a file was last added. */
+  #addedAt: number;
 
   constructor(port: Port, store: ArchiveStore, ranges: LeafRanges) {
     this.#port = port;
     this.#store = store;
     this.#ranges = ranges;
+    this.#addedAt = store.written;
   }
 
   /** Call in the commit that takes the file out of the index. */
   add({ segment: { key }, range }: IndexedFile): void {
     this.#store.put(`${prefix}${sortable(this.#keptUntil())}/${fileName(key)}`, { key, range } satisfies Discarded);
+    this.#addedAt = this.#store.written;
     this.#dueAt = undefined;
   }
 
@@ -49,9 +54,10 @@ export class Trash implements Job {
     return this.#dueAt;
   }
 
-  /** The lane has made their removal stable, so no successor's index lists these files. */
   async step(): Promise<boolean> {
     const rows = this.#store.keys(before(prefix, this.#port.now() + 1), filesPerStep);
+    // Once their removal is stable, no successor's index lists these files.
+    if (!(await this.#store.whenStable(this.#addedAt))) return false;
     const files = rows.map((row) => this.#store.get<Discarded>(row)!);
     if (!(await this.#port.bucket.delete(files.map(({ key }) => key))).ok) return false;
     this.#ranges.drop(files.flatMap(({ range }) => range ?? []));

@@ -9,7 +9,7 @@ import type { PublishedResult } from "../../../core/protocol/data/result.ts";
 import { limits } from "../../../core/protocol/limits.ts";
 import type { Directory, RevisionBound } from "../../../core/protocol/metadata/directory.ts";
 import { type Tuning, tuningOf } from "../../../core/protocol/metadata/settings.ts";
-import { earliestMs, never } from "../../../core/protocol/time.ts";
+import { earliestMs, foreverMs, never } from "../../../core/protocol/time.ts";
 import { cellOf, isRetired, leavesOf } from "../../../core/tree/tree.ts";
 import type { Port } from "../../../runtime/port.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
@@ -280,14 +280,19 @@ export class WindowEngine {
     const finished = this.#advance(steps);
     let wakeAt = finished ? this.#resultDueAt(now) : now;
     const expired = wakeAt === never && this.#expiryAt() <= now;
-    if (this.aggregates.checkpointDue || expired || now >= this.#checkpointedAt + limits.revisableMs)
-      this.#checkpoint();
+    const stale = now >= this.#checkpointedAt + limits.revisableMs && (wakeAt < never || this.#agesWhileIdle);
+    if (this.aggregates.checkpointDue || expired || stale) this.#checkpoint();
     this.needsSync ||= expired;
     if (wakeAt === never) wakeAt = this.#expiryAt();
     if (this.#stopOverBudget()) wakeAt = now;
     this.#saveIfChanged();
     this.wakeAt = wakeAt;
     return finished;
+  }
+
+  /** Otherwise the checkpoint at `#expiryAt` frees all that an idle stream can, and a read or a sweep needs none. */
+  get #agesWhileIdle(): boolean {
+    return this.#tuning.clock === "manual" || this.#tuning.retentionMs < foreverMs;
   }
 
   get #gaps(): ArchiveGaps {
