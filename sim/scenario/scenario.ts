@@ -4,7 +4,7 @@ import { hostIn } from "../../core/protocol/names.ts";
 import { hosts } from "../../core/protocol/regions.ts";
 import { splitBranch, unplaced } from "../../core/tree/changes.ts";
 import { childrenOf, rootId } from "../../core/tree/tree.ts";
-import { checkAnswers, checkSources, checkWitness, witnessSql } from "../checkers/checkers.ts";
+import { checkAnswers, checkSources, checkWitness, type History, witnessSql } from "../checkers/checkers.ts";
 import { Exceptions } from "../checkers/exceptions.ts";
 import { TreeWatch } from "../checkers/tree-watch.ts";
 import { sum } from "../experiments/support/statistics.ts";
@@ -13,7 +13,7 @@ import { noFaults, randomFaults } from "../platform/faults.ts";
 import { Alerting } from "./alerting.ts";
 import { ArchiveUser } from "./archive-user.ts";
 import { ScenarioContext } from "./context.ts";
-import { checkDerived, type DerivedModel, randomJoin, randomRollUp } from "./derived-model.ts";
+import { checkDerived, type DerivedModel, randomJoin, randomRollUp, showsIn } from "./derived-model.ts";
 import { sabotageHandovers } from "./handover-faults.ts";
 import type { ScenarioOptions } from "./options.ts";
 import { Queries } from "./queries.ts";
@@ -278,14 +278,14 @@ class Scenario {
     const remembered = { sent, counted: counted.filter(({ source }) => !this.#forgotten.has(source)) };
     checkSources(listed, remembered, (reading, stored) => exceptions.timesListed(reading, stored));
 
-    const histories = new Map([
+    const histories = new Map<string, History>([
       ["witness", { results: witness, readings: counted }],
       ...(await this.#queries.check(counted)),
     ]);
     for (const name of this.#derivedAgain ? ["derived", "derived-again"] : ["derived"]) {
       const results = await worker.results(name);
       checkDerived(this.#derived, results, counted, maxGroups);
-      histories.set(name, { results, readings: counted });
+      histories.set(name, { results, readings: counted, shows: showsIn });
     }
     for (const { results } of histories.values()) exceptions.checkFlags(results);
     const asked = randomQuery(random, stream);

@@ -118,6 +118,20 @@ describe("a reading for a window whose panes are gone", () => {
   });
 });
 
+test("an empty window that closed without a leaf is completed, however long the leaf is away", async () => {
+  const world = await World.start({ replicas: 0, sql: "SELECT COUNT(*) AS n FROM s WINDOW 1m" });
+  world.cluster.tunables.paneMs = minute;
+  const socket = await world.subscribe();
+  for (const v of [1, 2, 3]) await world.send({ v });
+  await world.pass(second);
+  const heal = world.lose("request", "ship");
+  await world.until(T + 65 * minute);
+  heal();
+  await world.pass(2 * minute);
+  const revisions = closed(socket).filter(({ start }) => start === iso(T + minute));
+  expect(revisions).toMatchObject([{ complete: false }, { complete: true, readingCount: 0 }]);
+});
+
 describe("a deletion", () => {
   const remove = (world, choice) => world.run(world.worker.deleteReadings("s", choice));
 
