@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { gunzipSync, gzipSync } from "node:zlib";
-import { expect, test } from "vitest";
-import { minute, second, T, World } from "../support/world.ts";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { hour, iso, minute, second, T, World } from "../support/world.ts";
 
 /*
  * Each snapshot here is the storage of every object, as some release left it at the end of one story. Every later
@@ -45,9 +45,13 @@ test.runIf(process.env.SNAPSHOT)("write a snapshot", async () => {
   });
 });
 
-test.each(readdirSync(folder).filter((file) => file.endsWith(".json.gz")))("%s opens whole", async (file) => {
+const snapshots = readdirSync(folder).filter((file) => file.endsWith(".json.gz"));
+
+/** Starts this release on a snapshot. `changes` gathers the states that webhooks announce. */
+async function open(file) {
   const { now, objects } = JSON.parse(gunzipSync(readFileSync(new URL(file, folder))).toString());
   const world = new World();
+  onTestFinished(() => expect(world.cluster.bugs).toEqual([]));
   await world.until(now);
   const changes = [];
   world.cluster.receiver = ({ body }) => changes.push(JSON.parse(body).state) && 200;
@@ -57,7 +61,11 @@ test.each(readdirSync(folder).filter((file) => file.endsWith(".json.gz")))("%s o
     store.commit();
   }
   for (const object of world.cluster.objects) object.event((shell) => shell.alarm());
+  return { world, changes };
+}
 
+test.each(snapshots)("%s opens whole", async (file) => {
+  const { world, changes } = await open(file);
   for (const resent of [round(1, T), round(4, T + minute)])
     expect(await world.send(resent)).toMatchObject({ duplicate: 40 });
   expect(await world.send(round(2), "key")).toMatchObject({ duplicate: 40 });
@@ -75,5 +83,66 @@ test.each(readdirSync(folder).filter((file) => file.endsWith(".json.gz")))("%s o
   expect(changes).toEqual(["firing", "resolved"]);
   expect(await world.run(world.worker.alert("quiet"))).toMatchObject({ firingCount: 41 });
   expect(await world.run(world.worker.tokens())).toHaveLength(1);
-  expect(world.cluster.bugs).toEqual([]);
+});
+
+describe.each(["format-1.json.gz", "format-2.json.gz"])("%s, whose readings were not stored,", (file) => {
+  const reading = (time, v, source = "new") => ({ source, site: "oslo", v, time });
+  const earlier = [
+    { start: iso(T), version: 1, revision: 1, complete: true, flags: [], rows: [{ n: 40, total: 40 }] },
+    { start: iso(T + minute), version: 1, revision: 1, complete: true, flags: [], rows: [{ n: 80, total: 240 }] },
+  ];
+
+  async function openUntil(time) {
+    const { world } = await open(file);
+    // An alert has every empty window judged, which makes hours slow to pass.
+    for (const name of ["few", "quiet"]) await world.run(world.worker.deleteAlert(name));
+    await world.until(time);
+    return world;
+  }
+
+  test("keeps its results, says from when it has readings, and takes a resend of the others as late", async () => {
+    const world = await openUntil(T + 3 * hour);
+    const { tally, archive } = await world.describe();
+    expect(archive).toMatchObject({ readings: 0, from: tally.newest + 1 });
+    expect(await world.send([...round(1, T), ...round(4, T + minute)])).toMatchObject({ accepted: 0 });
+    expect(await world.send(reading(T + second, 1))).toMatchObject({ late: 1 });
+    await world.pass(minute);
+    expect(await world.results()).toMatchObject(earlier);
+    expect(await world.rows("five")).toEqual([{ sum: 400 }]);
+    expect((await world.describe()).tally.counts.accepted).toBe(tally.counts.accepted);
+    expect((await world.run(world.worker.readings("s"))).readings).toEqual([]);
+  });
+
+  test("counts older history once, and rebuilds its windows", async () => {
+    const world = await openUntil(T + 3 * hour);
+    await world.send(reading(T - hour, 1));
+    await world.pass(3 * hour);
+    await world.send([reading(T - hour, 1), reading(T - hour, 2, "other")]);
+    await world.pass(minute);
+    const imported = { start: iso(T - hour), complete: true, flags: [], rows: [{ n: 2, total: 3 }] };
+    expect(await world.results()).toMatchObject([imported, ...earlier]);
+    expect(await world.rows("five")).toEqual([{ sum: 5 }, { sum: 400 }]);
+    expect((await world.run(world.worker.readings("s"))).readings).toHaveLength(2);
+  });
+
+  test("leaves a window its rows, marked incomplete, if it would be rebuilt from less", async () => {
+    const world = await openUntil(T + 3 * hour);
+    expect(await world.send(reading(T + 110 * second, 8))).toMatchObject({ accepted: 1 });
+    await world.pass(minute);
+    expect(await world.results()).toMatchObject([earlier[0], { ...earlier[1], revision: 2, complete: false }]);
+  });
+
+  test.each(["all", "none"])("keeps those windows from new SQL with backfill %s", async (backfill) => {
+    const world = await openUntil(T + 3 * minute);
+    await world.query("q", sql.replace("v > 0", "v > 0.5"), backfill);
+    expect(await world.send(reading(T, 8))).toMatchObject({ accepted: 1 });
+    await world.pass(3 * hour);
+    expect(await world.send([reading(T + 110 * second, 8), reading(T + hour, 16)])).toMatchObject({ accepted: 2 });
+    await world.pass(minute);
+    expect(await world.results()).toMatchObject([...earlier, { version: 2, rows: [{ total: 16 }] }]);
+    expect(await world.run(world.worker.deleteReadings("s", { sources: ["new"] }))).toBe(3);
+    await world.pass(minute);
+    expect(await world.results()).toMatchObject(earlier);
+    expect(await world.rows("five")).toEqual([{ sum: 400 }]);
+  });
 });

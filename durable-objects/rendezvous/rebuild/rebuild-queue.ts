@@ -23,6 +23,8 @@ export interface RebuildQueueState {
   dueAt: number;
   /** Windows that end by `from` are not covered. `left` holds the starts that are still waiting, out of `all`. */
   backfill?: { from: number; all: TimeSpan | null; left: TimeSpan | null };
+  /** The starts of the windows that keep an earlier version's results, which were made from more than the archive has. */
+  inherited?: Spans;
 }
 
 /** The starts of the windows that overlap a span of time. */
@@ -80,9 +82,14 @@ export class RebuildQueue {
     return !!left && left.from <= start && start < left.to;
   }
 
+  isInherited(start: number): boolean {
+    return this.#state.inherited?.some(({ from, to }) => from <= start && start < to) ?? false;
+  }
+
   add(starts: readonly TimeSpan[]): void {
     const spans = starts.map((span) => aligned(span, this.#window.everyMs));
-    this.#state.starts = coarsened(union(this.starts, spans), spansMax.kept);
+    const all = coarsened(union(this.starts, spans), spansMax.kept);
+    this.#state.starts = (this.#state.inherited ?? []).reduce(without, all);
   }
 
   /** As `add`, for windows that have had old readings. If nothing else is waiting, they wait for more. */

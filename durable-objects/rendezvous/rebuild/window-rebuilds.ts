@@ -24,6 +24,8 @@ export interface RebuildTarget {
   readonly revisionLog: RevisionLog;
   /** Whether the query's operator has so many results still to take that no more should be made for now. */
   readonly backlogged: boolean;
+  /** Any result for a window that starts before this is an earlier version's. */
+  readonly ownFrom: number;
   unsaved: boolean;
   revise(start: number, turn: TurnContext, stepsMax: number): BuiltResult;
   abandon(start: number, turn: TurnContext): void;
@@ -85,7 +87,7 @@ export class WindowRebuilds {
       if (built.result) this.#remove(own);
     } else {
       // A window that new SQL has yet to make keeps the result of the earlier SQL.
-      if (!this.#queue.isBackfilling(start)) {
+      if (start >= target.ownFrom && !this.#queue.isBackfilling(start)) {
         target.abandon(start, turn);
         target.reportAbandoned();
       }

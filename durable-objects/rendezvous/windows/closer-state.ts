@@ -2,8 +2,9 @@ import { newRevisionLogState, type RevisionLogState } from "../../../cluster/rev
 import { union, without } from "../../../core/archive/spans.ts";
 import type { Query } from "../../../core/folds/query-set.ts";
 import type { Tally } from "../../../core/protocol/data/parcel.ts";
+import { firstEndingAfter } from "../../../core/windows/bounds.ts";
 import type { ClosingState } from "../../../core/windows/closing.ts";
-import { planBackfill } from "../rebuild/backfill.ts";
+import { planBackfill, startsLacking } from "../rebuild/backfill.ts";
 import type { ArchiveGaps } from "../rebuild/coverage.ts";
 import { type RebuildQueueState, startsOverlapping } from "../rebuild/rebuild-queue.ts";
 
@@ -29,6 +30,8 @@ export interface CloserState extends ClosingState {
   reported?: string;
   /** When a window was last published from the rebuild queue. */
   rebuiltAt?: number;
+  /** After an edit, this version has published no window that starts before this. */
+  ownFrom?: number;
 }
 
 /**
@@ -45,10 +48,12 @@ export function newCloserState(
   const { rebuild, missed } = planBackfill(query, closedThrough, tally, gaps);
   const { starts = [], backfill } = earlierVersion?.rebuild ?? {};
   const owed = backfill?.left ? without(starts, backfill.left) : starts;
-  rebuild.starts = union(
+  const waiting = union(
     rebuild.starts,
     owed.map((span) => startsOverlapping(plan.window, span)),
   );
+  rebuild.inherited = earlierVersion ? startsLacking(plan.window, closedThrough, tally, gaps) : [];
+  rebuild.starts = rebuild.inherited.reduce(without, waiting);
   return {
     id,
     since,
@@ -60,5 +65,6 @@ export function newCloserState(
     changed: [],
     editions: earlierVersion?.editions ?? newRevisionLogState(revisionsUsed),
     rebuild,
+    ...(earlierVersion && { ownFrom: firstEndingAfter(plan.window, closedThrough) }),
   };
 }

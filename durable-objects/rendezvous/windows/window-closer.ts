@@ -73,6 +73,10 @@ export class WindowCloser implements RebuildTarget {
     return this.#dispatcher.isBacklogged(this.query);
   }
 
+  get ownFrom(): number {
+    return this.#state.ownFrom ?? -never;
+  }
+
   get awaitsRebuild(): boolean {
     return this.#queue.starts.length > 0 && !this.stopped;
   }
@@ -160,7 +164,7 @@ export class WindowCloser implements RebuildTarget {
     const { window } = this.query.plan;
     for (const start of startsHolding(window, paneStart)) {
       if (!this.closing.isClosed(start)) break;
-      if (this.closing.revisions.has(start)) continue;
+      if (this.closing.revisions.has(start) || this.#queue.isInherited(start)) continue;
       const revisions = this.revisionLog.lastRevision(start) ?? 0;
       // A window's first result does not wait for more stragglers, unless one reading changes many windows.
       if (revisions > 0 || window.everyMs < window.lengthMs) this.closing.reviseAfterWait(start, turn.now, revisions);
@@ -396,6 +400,7 @@ export class WindowCloser implements RebuildTarget {
     if (result.empty && !result.emptied && !evenIfEmpty) return built;
     // The rebuild passes over a window that stays empty, which must still be revised to say that it is complete.
     if ((!complete || (lacksPanes && result.empty)) && !wasIncomplete && !this.stopped) state.incomplete.push(start);
+    if (state.ownFrom !== undefined) state.ownFrom = Math.min(state.ownFrom, start);
     this.revisionLog.record(result, this.#closableCurrent(turn));
     this.#dispatcher.sendClosed(this.query, result, this.#progress(Math.max(state.closedThrough, end), turn));
     return built;

@@ -116,6 +116,17 @@ describe("a reading for a window whose panes are gone", () => {
     await world.pass(minute);
     expect(await world.results()).toMatchObject([{ revision: 2, complete: false, rows: [{ total: 1 }] }]);
   });
+
+  test("leaves an earlier version's result in the history, if its readings have expired since the edit", async () => {
+    const world = await World.start({ sql: "SELECT SUM(v) AS total FROM s WINDOW 1d", readingRetention: "1d" });
+    await world.send({ source: "a", time: T, v: 1 });
+    await world.until(T + 25 * hour);
+    await world.query("q", "SELECT MAX(v) AS most FROM s WINDOW 1d", "none");
+    await world.until(T + 40 * hour);
+    expect(await world.send({ source: "b", time: T + 23 * hour, v: 2 })).toMatchObject({ accepted: 1 });
+    await world.pass(minute);
+    expect(await world.results()).toMatchObject([{ version: 1, rows: [{ total: 1 }] }]);
+  });
 });
 
 test("an empty window that closed without a leaf is completed, however long the leaf is away", async () => {
