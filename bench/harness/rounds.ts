@@ -34,13 +34,17 @@ interface Round {
 /** Loads the sides in alternation, since rates drift on shared cores. Throws if any side loses a reading. */
 export async function compare(comparison: Comparison): Promise<void> {
   const { own, rivals, makeBody, roundMs = usualRoundMs, underWay, sockets = 1 } = comparison;
+  /** For a target that works in the background, its processor time at the end of its last round. */
+  const drainedAt = new Map<Target, number>();
   const turn = async (target: Target, durationMs: number): Promise<Round> => {
     const [startedAt, busyBeforeMs] = [performance.now(), target.busyMs()];
+    const betweenMs = busyBeforeMs - (drainedAt.get(target) ?? busyBeforeMs);
     const loadRate = sockets * (await load(target, makeBody, durationMs, underWay));
     const loadMs = performance.now() - startedAt;
-    const totalMs = loadMs + ((await target.drain?.()) ?? 0);
+    const totalMs = betweenMs + loadMs + ((await target.drain?.()) ?? 0);
     const rate = (loadRate * loadMs) / totalMs;
-    const busyShare = (target.busyMs() - busyBeforeMs) / totalMs;
+    const busyShare = (betweenMs + target.busyMs() - busyBeforeMs) / totalMs;
+    if (target.drain) drainedAt.set(target, target.busyMs());
     await target.rest?.();
     return { rate, busyRate: rate / busyShare };
   };
