@@ -35,7 +35,8 @@ function draining(target: Target): Target {
     ...target,
     async drain() {
       const busyBeforeMs = target.busyMs();
-      for (let lastMs = Number.NEGATIVE_INFINITY; target.busyMs() > lastMs + 10; await sleep(1000)) lastMs = target.busyMs();
+      for (let lastMs = Number.NEGATIVE_INFINITY; target.busyMs() > lastMs + 10; await sleep(1000))
+        lastMs = target.busyMs();
       return target.busyMs() - busyBeforeMs;
     },
   };
