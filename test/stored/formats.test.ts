@@ -4,7 +4,7 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { hour, iso, minute, second, T, World } from "../support/world.ts";
 
 /*
- * Each snapshot here is the storage of every object, as some release left it at the end of one story. Every later
+ * Each snapshot here is the storage of every object, and the bucket, as some release left it at the end of one story. Every later
  * release must be able to go on from there. Add one with SNAPSHOT=name when a stored format changes; never rewrite one.
  */
 
@@ -13,9 +13,32 @@ const sql =
   "SELECT site, COUNT(*) AS n, SUM(v) AS total, MEDIAN(v) AS middle FROM s WHERE v > 0 GROUP BY site WINDOW 1m";
 const round = (v, time?) => Array.from({ length: 40 }, (_, source) => ({ source, site: "oslo", v, time }));
 
+/** A day old, a minute apart. The first has nanoseconds, the second comes twice, and `v` is of several types. */
+const backlog = [
+  { source: "a", time: "2025-12-31T00:00:00.000000123Z", v: "off" },
+  ...Array.from({ length: 30 }, (_, index) => ({
+    source: "a",
+    time: T - 24 * hour + Math.max(1, index) * minute,
+    v: 1,
+  })),
+];
+
+/** Leaves the stream `old` with Parquet, a log segment and replaced files, and a query whose history is in the bucket. */
+async function archiveStory({ cluster, worker, run, pass }) {
+  Object.assign(cluster.tunables, { compactAfterMs: 0, historyBytes: 3000, historyFileBytes: 1500 });
+  await run(worker.send("old", [...backlog, { source: "b", time: T - hour, v: 2 }]));
+  await run(worker.deleteReadings("old", { sources: ["b"] }));
+  await run(worker.putQuery("past", "SELECT COUNT(*) AS n FROM old WINDOW 1m", undefined, "all"));
+  await pass(10 * second);
+  cluster.tunables.compactAfterMs = hour;
+  await run(worker.send("old", { source: "c", v: 3 }, "key"));
+  await run(worker.deleteReadings("old", { sources: ["nobody"] }));
+}
+
 /**
  * Leaves a closed window, an open one, a split tree, and readings that have yet to be shipped; a join, a roll-up that
- * is under way, a token, and alerts, one of which is firing and has its webhook still to send.
+ * is under way, a token, and alerts, one of which is firing and has its webhook still to send. The last
+ * readings of `old` are still unsure.
  */
 async function story() {
   const world = await World.start({ sql, epoch: "100ms", cellCapacity: 200 });
@@ -25,11 +48,13 @@ async function story() {
   await world.run(world.worker.putAlert("quiet", { stream: "s", silent: "2m" }));
   await world.run(world.worker.issueToken({ name: "attic", write: ["s"] }));
   await world.send(round(1, T));
+  await archiveStory(world);
   await world.until(T + 80 * second);
   await world.send(round(2), "key");
   for (let count = 0; count < 30; count++, await world.pass(100)) await world.send(round(0));
   world.lose("request", "ship");
   await world.send(round(4, T + minute));
+  await world.run(world.worker.send("old", [...backlog, { ...backlog[0], source: "d" }]));
   return world;
 }
 
@@ -39,8 +64,11 @@ test.runIf(process.env.SNAPSHOT)("write a snapshot", async () => {
     const rows = store.keys({ from: "", to: "~" }).map((key) => [key, Buffer.from(store.get(key)).toString("base64")]);
     return { role, name, rows };
   });
+  const files = [...cluster.bucket.files].map(([key, bytes]) => [key, Buffer.from(bytes).toString("base64")]);
+  for (const kind of [/^streams.*log$/, /^streams.*parquet$/, /^queries/])
+    expect(files.some(([key]) => kind.test(key))).toBe(true);
   expect(objects.filter(({ role }) => role === "cell").length).toBeGreaterThan(1);
-  writeFileSync(new URL(`${process.env.SNAPSHOT}.json.gz`, folder), gzipSync(JSON.stringify({ now, objects })), {
+  writeFileSync(new URL(`${process.env.SNAPSHOT}.json.gz`, folder), gzipSync(JSON.stringify({ now, objects, files })), {
     flag: "wx",
   });
 });
@@ -49,7 +77,7 @@ const snapshots = readdirSync(folder).filter((file) => file.endsWith(".json.gz")
 
 /** Starts this release on a snapshot. `changes` gathers the states that webhooks announce. */
 async function open(file) {
-  const { now, objects } = JSON.parse(gunzipSync(readFileSync(new URL(file, folder))).toString());
+  const { now, objects, files = [] } = JSON.parse(gunzipSync(readFileSync(new URL(file, folder))).toString());
   const world = new World();
   onTestFinished(() => expect(world.cluster.bugs).toEqual([]));
   await world.until(now);
@@ -60,6 +88,7 @@ async function open(file) {
     for (const [key, value] of rows) store.put(key, new Uint8Array(Buffer.from(value, "base64")));
     store.commit();
   }
+  for (const [key, bytes] of files) world.cluster.bucket.files.set(key, new Uint8Array(Buffer.from(bytes, "base64")));
   for (const object of world.cluster.objects) object.event((shell) => shell.alarm());
   return { world, changes };
 }
@@ -85,7 +114,25 @@ test.each(snapshots)("%s opens whole", async (file) => {
   expect(await world.run(world.worker.tokens())).toHaveLength(1);
 });
 
-describe.each(["format-1.json.gz", "format-2.json.gz"])("%s, whose readings were not stored,", (file) => {
+const withoutArchive = ["format-1.json.gz", "format-2.json.gz"];
+
+test.each(snapshots.filter((file) => !withoutArchive.includes(file)))("%s keeps its archive", async (file) => {
+  const { world } = await open(file);
+  const { worker } = world;
+  await world.run(worker.send("old", backlog));
+  await world.until(T + 3 * minute);
+  const { readings, complete } = await world.run(worker.readings("old"));
+  expect(complete).toBe(true);
+  expect(readings).toMatchObject([
+    backlog[0],
+    { ...backlog[0], source: "d" },
+    ...backlog.slice(1).map((reading) => ({ ...reading, time: iso(reading.time) })),
+    { source: "c", v: 3 },
+  ]);
+  expect((await world.rows("past")).map(({ n }) => n)).toEqual([2, 2, ...Array(29).fill(1)]);
+});
+
+describe.each(withoutArchive)("%s, whose readings were not stored,", (file) => {
   const reading = (time, v, source = "new") => ({ source, site: "oslo", v, time });
   const earlier = [
     { start: iso(T), version: 1, revision: 1, complete: true, flags: [], rows: [{ n: 40, total: 40 }] },

@@ -23,7 +23,7 @@ export interface CoverageState {
   missing: Spans;
   /** The panes here were rebuilt when some of their readings had already expired. */
   partial: Spans;
-  /** The panes here still count deleted readings, since a rebuild would lose others. */
+  /** The panes here may count readings that were deleted or sent again, and a rebuild would lose others. */
   tainted: Spans;
   /** For an ad-hoc query that may see only live readings, the times of the earlier ones. */
   hidden: TimeSpan | null;
@@ -124,6 +124,19 @@ export class Coverage {
     const changed = state.missing.length + panes.length > spansMax && hull ? [hull] : panes;
     state.missing = union(state.missing, barred.reduce(without, changed));
     return changed;
+  }
+
+  /** Readings have come for these times. Where the archive had let theirs expire, nobody can tell if they are repeats. */
+  readingsCame(span: TimeSpan): void {
+    const state = this.#state;
+    const unchecked = within([span], { from: -never, to: this.#gaps.expiredBefore });
+    state.tainted = coarsened(
+      union(
+        state.tainted,
+        unchecked.map((each) => aligned(each, this.#set.paneMs)),
+      ),
+      spansMax,
+    );
   }
 
   /** `span` holds the panes that were dropped, and `unneeded` is the span around it that no window is waiting for. */

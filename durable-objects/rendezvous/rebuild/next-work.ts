@@ -4,8 +4,7 @@ import { firstEndingAfter, type Windowing } from "../../../core/windows/bounds.t
 import type { Coverage } from "./coverage.ts";
 import { timesOf } from "./rebuild-queue.ts";
 
-export type RebuildWork = { open: boolean } & /** These panes must be restored first. */
-(
+export type RebuildWork = { open: boolean } /** These panes must be restored first. */ & (
   | { kind: "scan"; span: TimeSpan }
   /** The windows with these starts have all their panes. */
   | { kind: "ready"; starts: TimeSpan }

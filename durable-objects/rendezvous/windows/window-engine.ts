@@ -1,7 +1,7 @@
 import { withStops } from "../../../cluster/directory/query-stops.ts";
 import { Failure } from "../../../cluster/errors.ts";
 import { RevisionLog } from "../../../cluster/revision-log.ts";
-import type { Spans, TimeSpan } from "../../../core/archive/spans.ts";
+import { type Spans, spanHolding, type TimeSpan } from "../../../core/archive/spans.ts";
 import { newQuerySet, type PaneSet, type Query, type QuerySet, querySetOf } from "../../../core/folds/query-set.ts";
 import { append } from "../../../core/lists.ts";
 import type { Parcel } from "../../../core/protocol/data/parcel.ts";
@@ -168,6 +168,11 @@ export class WindowEngine {
     if (parcel.manifest.some(({ leaf }) => cellOf(this.#directory.tree, leaf)?.deposed)) {
       // A deposed leaf may have gone on accepting readings long after its failover.
       this.#failoverSpans = withSpan(this.#failoverSpans, parcel.tally.oldest, parcel.tally.newest);
+      this.#save();
+    }
+    const times = spanHolding(parcel.tally);
+    if (times && times.from < this.#context.expiredBefore) {
+      for (const set of this.aggregates.querySet.paneSets.values()) this.#keeper.coverageOf(set).readingsCame(times);
       this.#save();
     }
     const turn = this.#turnContext();

@@ -129,6 +129,17 @@ describe("a reading for a window whose panes are gone", () => {
   });
 });
 
+test("an open window is incomplete once a reading that it may have counted comes again after expiring", async () => {
+  const world = await World.start({ sql: "SELECT SUM(v) AS total FROM s WINDOW 1d", readingRetention: "1h" });
+  const readings = Array.from({ length: 5000 }, (_, index) => ({ time: T + index, v: 1 }));
+  await world.send(readings);
+  await world.until(T + 5 * hour);
+  await world.settings({ readingRetention: "forever" });
+  await world.send(readings[0]);
+  await world.pass(minute);
+  expect(await world.run(world.worker.latest("q"))).toMatchObject({ complete: false });
+});
+
 test("an empty window that closed without a leaf is completed, however long the leaf is away", async () => {
   const world = await World.start({ replicas: 0, sql: "SELECT COUNT(*) AS n FROM s WINDOW 1m" });
   world.cluster.tunables.paneMs = minute;
