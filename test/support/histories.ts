@@ -15,6 +15,10 @@ export const page = (world, name, range = {}, reader = {}) =>
     ),
   );
 
+/** The results of one version, also where the history lists a newer one. */
+export const resultsOfVersion = async (world, name, version) =>
+  (await page(world, name, { version })).results.map((json) => JSON.parse(json));
+
 export const backfillOf = async (world, name) => (await world.run(world.worker.query(name))).backfill;
 
 /** One reading in each of these minutes, counted from `T`. */

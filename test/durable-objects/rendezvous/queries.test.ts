@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { limits } from "../../../core/protocol/limits.ts";
 import { methodNamed } from "../../../sim/platform/methods.ts";
+import { resultsOfVersion } from "../../support/histories.ts";
 import { closed, hour, iso, minute, second, T, World } from "../../support/world.ts";
 
 test("a query made midway with no backfill counts what follows, in every column, and flags only that window", async () => {
@@ -53,7 +54,7 @@ test("new SQL keeps old results and subscriptions, and never reuses a revision",
     { version: 1, start: iso(T), revision: 1, rows: [{ n: 1, total: 1 }] },
     { version: 2, start: iso(T), revision: 2, readingCount: 2, rows: [{ top: 2 }], flags: [] },
   ];
-  expect(await world.results()).toMatchObject(expected);
+  expect([...(await resultsOfVersion(world, "q", 1)), ...(await world.results())]).toMatchObject(expected);
   expect(closed(socket).filter(({ readingCount }) => readingCount > 0)).toMatchObject(expected);
 });
 
@@ -125,7 +126,7 @@ test("a query that moves to another stream reuses no revision", async () => {
   await world.query("q", "SELECT MAX(v) AS top FROM other WINDOW 1m");
   await world.run(world.worker.send("other", [{ time: T, v: 2 }]));
   await world.pass(second);
-  const [before, after] = await world.results();
+  const [[before], [after]] = [await resultsOfVersion(world, "q", 1), await world.results()];
   expect([after.start, after.revision > before.revision]).toEqual([before.start, true]);
 });
 

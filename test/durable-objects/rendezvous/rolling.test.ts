@@ -1,5 +1,6 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { PartialAggregate } from "../../../core/folds/partial-aggregate.ts";
+import { resultsOfVersion } from "../../support/histories.ts";
 import { closed, hour, iso, minute, second, T, World } from "../../support/world.ts";
 
 const day = 24 * hour;
@@ -92,5 +93,5 @@ test("new SQL for a rolling roll-up first makes the revisions that were waiting"
   await world.pass(2 * second);
   expect(await world.rows("r")).toEqual(Array(10).fill({ n: 1 }));
   await world.query("r", "SELECT SUM(n) AS n, MAX(n) AS most FROM q WINDOW 10m EVERY 1m");
-  expect(await world.rows("r")).toEqual(Array(10).fill({ n: 2 }));
+  expect((await resultsOfVersion(world, "r", 1)).flatMap(({ rows }) => rows)).toEqual(Array(10).fill({ n: 2 }));
 });
