@@ -25,8 +25,8 @@ export function readingCalls(http: Http) {
       } while (after !== undefined);
     },
     /** The whole range as one file. The stream fails with `interrupted` rather than end short. */
-    export: async (stream: string, options: ExportOptions) =>
-      http.download(pathOf("streams", stream, "readings"), callOf(options)),
+    export: async (stream: string, { onWarning, ...options }: ExportOptions) =>
+      http.download(pathOf("streams", stream, "readings"), { ...callOf(options), onWarning }),
     /** Deletes the readings that meet all the conditions given, and revises their windows. */
     delete: async (stream: string, options: DeleteOptions) =>
       http.request<Deletion>("DELETE", pathOf("streams", stream, "readings"), callOf(options)),

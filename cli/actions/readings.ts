@@ -43,7 +43,13 @@ export async function exportReadings(
   if (output === "-" && format === "parquet" && process.stdout.isTTY)
     throw new UsageError("Parquet is not text. Name a file with --output.");
   const chunks = await apiOf(options)
-    .readings.export(stream, { ...selectionOf(options), fields, order, format })
+    .readings.export(stream, {
+      ...selectionOf(options),
+      fields,
+      order,
+      format,
+      onWarning: (warning) => warn([warning]),
+    })
     .catch(rethrowWithCaret(options.where));
   if (output === "-") return printBytes(chunks);
   printStderr(`Wrote ${counted(await writeWhole(output, chunks), "byte")} to ${output}.`);

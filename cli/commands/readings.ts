@@ -15,10 +15,10 @@ export function defineReadings(program: Command): void {
     readings
       .command(verb, { isDefault: verb === "list" })
       .argument("<stream>", "the stream's name", checkedName)
-      .option("--from <time>", `only from then on: ${timeHelp}`, notEmpty)
-      .option("--to <time>", "only before then", notEmpty)
+      .option("--from <time>", `only from then on: ${timeHelp}`, once)
+      .option("--to <time>", "only before then", once)
       .option("--source <id>", "only this sensor's; may be repeated", sources)
-      .option("--where <condition>", "only those for which this holds", notEmpty);
+      .option("--where <condition>", "only those for which this holds", once);
   const reading = (verb: string) =>
     selecting(verb)
       .option("--fields <a,b,…>", "only these fields, besides source and time", (names) => names.split(","))
@@ -54,6 +54,12 @@ export function defineReadings(program: Command): void {
 function notEmpty(text: string): string {
   if (text.trim() !== "") return text;
   throw new InvalidArgumentError("It is empty.");
+}
+
+/** Nor must a flag that silently replaces an earlier one. */
+function once(text: string, earlier: string | undefined): string {
+  if (earlier === undefined) return notEmpty(text);
+  throw new InvalidArgumentError("The flag is given twice.");
 }
 
 function sources(id: string, earlier: string[] = []): string[] {

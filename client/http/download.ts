@@ -29,3 +29,9 @@ export function guarded(
     },
   });
 }
+
+/** The server writes each warning as a JSON string after the code 299. */
+export function warningsIn(headers: Headers): string[] {
+  const found = (headers.get("warning") ?? "").matchAll(/299 - ("(?:[ !#-[\]-~]|\\["\\bfnrt]|\\u[\da-f]{4})*")/g);
+  return Array.from(found, ([, text]) => JSON.parse(text!));
+}

@@ -1,7 +1,7 @@
 import { BridgenetError } from "../error.ts";
 import type { CallOptions, ClientOptions, RequestOptions } from "../types/options.ts";
 import { backoffMs, linkAbort, sleep } from "./backoff.ts";
-import { guarded } from "./download.ts";
+import { guarded, warningsIn } from "./download.ts";
 import { type Prepared, prepare } from "./request.ts";
 
 const attemptMsMax = 120_000;
@@ -22,6 +22,8 @@ export interface Call extends RequestOptions {
   attemptMs?: number;
   /** A success resolves with its body as a stream, as soon as that begins. */
   isDownload?: boolean;
+  /** Called with the warnings of a download. */
+  onWarning?: ((warning: string) => void) | undefined;
 }
 
 /** Sends requests and retries them, so each must be idempotent, carry an `Idempotency-Key` or allow no retries. */
@@ -92,7 +94,10 @@ export class Http {
       this.hasAnswered = true;
       // A page, such as a proxy's sign-in form, is no export.
       const isPage = response.headers.get("content-type")?.startsWith("text/html");
-      if (call.isDownload && response.status === 200 && !isPage) return { ok: true, body: response.body };
+      if (call.isDownload && response.status === 200 && !isPage) {
+        for (const warning of warningsIn(response.headers)) call.onWarning?.(warning);
+        return { ok: true, body: response.body };
+      }
       return toAttempt(this.url, response, await response.text());
     } catch (cause) {
       signal.throwIfAborted();

@@ -80,6 +80,8 @@ export interface ListOptions extends ReadBackOptions {
 
 export interface ExportOptions extends ReadBackOptions {
   format: "csv" | "ndjson" | "parquet";
+  /** Called with each warning, such as that the range reaches readings that are no longer stored. */
+  onWarning?: (warning: string) => void;
 }
 
 export interface DeleteOptions extends Selection, CallOptions {

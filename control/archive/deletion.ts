@@ -1,9 +1,14 @@
 import { Failure } from "../../cluster/errors.ts";
 import { askRendezvous } from "../../cluster/failure-detection/failover-client.ts";
+import { fieldsIn } from "../../core/archive/pruning.ts";
 import type { Selection } from "../../core/protocol/data/archive.ts";
+import { limits } from "../../core/protocol/limits.ts";
+import type { Directory } from "../../core/protocol/metadata/directory.ts";
+import { excerpt } from "../../core/sql/error.ts";
+import { suggest } from "../../core/sql/suggest.ts";
 import { randomId } from "../../runtime/calls.ts";
 import type { Caller } from "../../runtime/port.ts";
-import { requireStream } from "../streams/streams.ts";
+import { describeStream, requireStream } from "../streams/streams.ts";
 import { type Choice, selectionOf } from "./selection.ts";
 import { type Reader, View } from "./view.ts";
 
@@ -20,8 +25,9 @@ export async function deleteReadings(
     const message = "Say which readings to delete, with from, to, source or where.";
     throw new Failure(400, "invalid_parameter", message);
   }
-  const { selection } = selectionOf(stream, choice, undefined);
+  const { selection, plan } = selectionOf(stream, choice, undefined);
   const directory = await requireStream(caller, stream);
+  await requireKnownFields(caller, directory, fieldsIn([plan.where]));
   if (selection.span.from >= selection.span.to) return { deleted: 0 };
   if (dryRun) return { deleted: await count({ caller, directory, credential: undefined }, selection) };
 
@@ -31,6 +37,17 @@ export async function deleteReadings(
     if (done) return { deleted };
     await caller.sleep(pollMs);
   }
+}
+
+/** A misspelt field is NULL in every reading, so a condition on it would delete all of them, or none. */
+async function requireKnownFields(caller: Caller, directory: Directory, names: string[]): Promise<void> {
+  if (names.length === 0) return;
+  const known = (await describeStream(caller, directory)).tally.fields.map(({ name }) => name);
+  if (known.length >= limits.fieldsListedMax) return;
+  const unknown = names.find((name) => !known.some((field) => field.toLowerCase() === name.toLowerCase()));
+  if (unknown === undefined) return;
+  const fault = `No reading has had a field "${excerpt(unknown)}".${suggest(unknown, known)}`;
+  throw new Failure(400, "invalid_parameter", `${fault} Nothing has been deleted.`);
 }
 
 async function count(reader: Reader, { span, sources, where }: Selection): Promise<number> {

@@ -217,6 +217,8 @@ export class ActiveOperator {
       inputs,
       warnings,
       backfill: own?.backfill,
+      missed: own?.missed,
+      rebuilding: own?.rebuilding,
       bucketBytes: this.bucketBytes,
       ...this.#placement.status,
     };

@@ -27,16 +27,18 @@ test("sql prints a table, CSV or JSON, and points at a mistake", async () => {
 test("readings are listed with a history token, exported, and deleted", async () => {
   await api.send("kept", csv);
   const cwd = directoryWith();
-  const [made, exported, dry, empty] = await Promise.all([
+  const [made, exported, dry, empty, twice] = await Promise.all([
     bridgenet(["token", "create", "--history", "kept"]),
-    bridgenet(["readings", "export", "kept", "--where", "v > 2", "--output", "out.ndjson"], { cwd }),
+    bridgenet(["readings", "export", "kept", "--where", "v > 2 OR vv > 2", "--output", "out.ndjson"], { cwd }),
     bridgenet(["readings", "delete", "kept", "--source", "a", "--dry-run"]),
     bridgenet(["readings", "delete", "kept", "--from", "0", "--source", ""]),
+    bridgenet(["readings", "delete", "kept", "--where", "v > 4", "--where", "v > 0"]),
   ]);
   expect([exported.code, readdirSync(cwd)]).toEqual([0, ["out.ndjson"]]);
+  expect(exported.stderr).toMatch(/^warning: No reading has had a field "vv"/);
   const lines = readFileSync(join(cwd, "out.ndjson"), "utf8").trim().split("\n");
   expect(lines.map((line) => JSON.parse(line).v)).toEqual([4, 8]);
-  expect([dry.stdout, empty.code]).toEqual(["Would delete 2 readings.\n", 2]);
+  expect([dry.stdout, empty.code, twice.code]).toEqual(["Would delete 2 readings.\n", 2, 2]);
 
   expect((await bridgenet(["readings", "delete", "kept", "--source", "b", "--source", "c"])).stdout).toBe(
     "Deleted 2 readings.\n",

@@ -57,16 +57,26 @@ storedReadingRoutes.add("deleteReadings", "DELETE /v1/streams/:name/readings", {
   query: z.object({ ...selection, dryRun: oneOf(["true", "false"]).optional().describe("Only count them.") }),
   replies: { 200: Deletion },
   async handle(context, input) {
-    // Elsewhere an empty parameter counts as absent, and a repeated one as its first. Here that would delete too much.
-    for (const [key, values] of Object.entries(context.req.queries())) {
-      const fault = values.includes("") ? "is empty" : values.length > 1 && key !== "source" && "is given twice";
-      if (fault) throw new Failure(400, "invalid_parameter", `${key} ${fault}. Nothing has been deleted.`);
-    }
+    const fault = await whyUnclear(context);
+    if (fault) throw new Failure(400, "invalid_parameter", `${fault}. Nothing has been deleted.`);
     const { from, to, where, dryRun } = input.parameters();
     const request = { from, to, where, sources: sourcesOf(context), dryRun: dryRun === "true" };
     return context.json(await deleteReadings(callerOf(context), nameOf(context), request));
   },
 });
+
+/** Finds what other routes let pass, but would here delete more than was meant. */
+async function whyUnclear(context: EdgeContext): Promise<string | undefined> {
+  for (const [key, values] of Object.entries(context.req.queries())) {
+    if (values.includes("")) return `${key} is empty`;
+    if (values.length > 1 && key !== "source") return `${key} is given twice`;
+    // A year, a date with no dashes and Unix seconds would all be read as milliseconds.
+    if ((key === "from" || key === "to") && /^\d{4,10}(\.\d+)?$/.test(values[0]!))
+      return `${key}=${values[0]} is a time in 1970, since a number is Unix milliseconds. Write it in ISO 8601`;
+  }
+  const start = await context.req.raw.body?.getReader().read();
+  return start?.value?.length ? "This route takes its parameters in the URL, and no body" : undefined;
+}
 
 function sourcesOf(context: EdgeContext): string[] | undefined {
   const sources = context.req.queries("source")?.filter((source) => source !== "");

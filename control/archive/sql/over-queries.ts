@@ -10,11 +10,13 @@ import { compileDerivedOnce, type OnceDerivedPlan } from "../../../core/sql/once
 import { windowStartName } from "../../../core/sql/plan/derived/column-resolver.ts";
 import { getColumn, type Row, setColumn } from "../../../core/sql/plan/plan.ts";
 import { firstEndingAfter, spanOfWindows } from "../../../core/windows/bounds.ts";
+import { fanOut } from "../../../runtime/calls.ts";
 import type { Caller } from "../../../runtime/port.ts";
 import type { BoundSql } from "../../queries/binding.ts";
 import { orFailure, requireAffordable } from "../../queries/plans.ts";
 import { type Answer, checkHeldSize, checkReplySize, flagsOf, rowsOf, unnamed } from "./answer.ts";
 import { Histories, type JoinedWindow } from "./histories.ts";
+import { shortfallOf } from "./shortfall.ts";
 
 /** Answers SQL over the closed results of queries. */
 export async function askQueries(
@@ -26,12 +28,15 @@ export async function askQueries(
   const plan = orFailure(compileDerivedOnce(sql, new Map(inputs.map(({ name, shape }) => [name, shape]))));
   requireAffordable(whyRefused(plan.cost, adminAllowance));
   const queries = entries.map(({ entry }) => entry);
+  const span = plan.rollsUp ? spanOfWindows(plan.shape.window, range) : range;
+  const shortfalls = await fanOut(queries, (query) => shortfallOf(caller, query, span));
   const histories = new Histories(caller, plan, queries, meter);
-  const output = await (plan.rollsUp ? rollUp : evaluateWhole)(plan, histories, range, meter);
-  const warnings = [...histories.warnings];
+  const output = await (plan.rollsUp ? rollUp : evaluateWhole)(plan, histories, span, meter);
+  const warnings = [...shortfalls.flatMap((each) => each.warnings), ...histories.warnings];
   if (!plan.lists && plan.inputWindow.everyMs < plan.inputWindow.lengthMs)
     warnings.push(`The windows of ${queries[0]!.name} overlap, so a sum or a count over them has readings many times.`);
-  return { ...output, scanned: histories.scanned, warnings };
+  const complete = output.complete && shortfalls.every((each) => each.complete);
+  return { ...output, complete, scanned: histories.scanned, warnings };
 }
 
 /** With no WINDOW, all the input windows make one output. */
@@ -64,10 +69,9 @@ function withBounds(plan: OnceDerivedPlan, rows: Row[]): { columns: string[]; ro
   return { columns: ["start", "end", ...names], rows: rows.map(stamp) };
 }
 
-/** With a WINDOW, each result holds the input windows that start in it. */
-async function rollUp(plan: OnceDerivedPlan, histories: Histories, range: TimeSpan, meter: StepMeter) {
+/** With a WINDOW, each result holds the input windows that start in it. `span` holds whole windows. */
+async function rollUp(plan: OnceDerivedPlan, histories: Histories, span: TimeSpan, meter: StepMeter) {
   const { window } = plan.shape;
-  const span = spanOfWindows(window, range);
   // An input window that is still open may start in a window that has ended.
   const through = firstEndingAfter(plan.inputWindow, await histories.closedThrough());
   const answer = { columns: plan.columns, results: [] as string[], complete: true };

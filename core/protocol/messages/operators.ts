@@ -245,6 +245,8 @@ export interface OperatorStatus {
   warnings?: string[];
   /** How far its version is with the stored past. `done` once those results are in its history. */
   backfill?: Progress["backfill"] | undefined;
+  missed?: Progress["missed"] | undefined;
+  rebuilding?: Progress["rebuilding"];
   /** The size of its history's files. */
   bucketBytes?: number;
 }

@@ -173,3 +173,22 @@ test("so does one that reaches readings of an earlier release, though under a fe
   expect(warnings).toEqual([expect.stringContaining(`only from ${iso(unarchived.to)}`)]);
   expect((await token.read()).warnings).toEqual([expect.stringContaining(`only from ${iso(T - 3 * day)}`)]);
 });
+
+test("SQL over a query says when that is still backfilling, or does not cover the range", async () => {
+  const { world, admin } = await archivedWorld();
+  const total = "SELECT SUM(n) AS n FROM q";
+  world.cluster.bucket.down = true;
+  await world.query("q", `${count} WINDOW 1h`, T - 2 * day);
+  await world.query("r", "SELECT n FROM q");
+  for (const sql of [total, `${total} WINDOW 1d`, "SELECT SUM(n) FROM r"])
+    expect(await admin.ask(sql), sql).toMatchObject({ complete: false });
+  world.cluster.bucket.down = false;
+  await world.pass(5 * minute);
+  const warnings = [expect.stringContaining("may not cover")];
+  for (const sql of [total, "SELECT SUM(n) AS n FROM r"])
+    expect(await admin.ask(sql), sql).toMatchObject({ rows: [{ n: 20 }], complete: true, warnings });
+  expect(await admin.ask(total, { from: T - 2 * day })).toMatchObject({ complete: true, warnings: [] });
+  await world.query("q", `${count} WINDOW 1h`, "all");
+  await world.pass(minute);
+  expect(await admin.ask(total)).toMatchObject({ rows: [{ n: 40 }], complete: true, warnings: [] });
+});

@@ -273,6 +273,9 @@ test("deleting takes out what a dry run counts, and revises windows", async () =
   await api.seal("bin", "2025-03-02");
   for (const unsafe of ["", "dryRun=true", "to=now&where=", "where=v=1&where=v=2", "to=now&dryRun="])
     expect(await refusal("DELETE", readingsOf("bin", unsafe)), unsafe).toMatchObject({ status: 400 });
+  for (const slip of ["from=2026", "from=20260101", "from=1767225600", "where=vv IS NULL"])
+    expect(await refusal("DELETE", readingsOf("bin", slip)), slip).toMatchObject({ code: "invalid_parameter" });
+  expect(await refusal("DELETE", readingsOf("bin", "source=a"), { dryRun: true })).toMatchObject({ status: 400 });
   const choice = `source=a&source=o'x&where=v>1&to=${at("01:00")}`;
   expect(await api.ok("DELETE", readingsOf("bin", `${choice}&dryRun=true`))).toEqual({ deleted: 2 });
   expect(await api.ok("DELETE", readingsOf("bin", choice))).toEqual({ deleted: 2 });
