@@ -32,7 +32,9 @@ test("a query is created, changed, shown, listed and deleted", async () => {
   const created = await queries("put", "typo", bySite("SUM(w)"));
   expect(created).toMatchObject({ code: 0, stdout: "", stderr: expect.stringMatching(/warning: .*w.*\n.*version 1/) });
   expect((await queries("put", "typo", spread, "--json")).values).toMatchObject([{ name: "typo", version: 2 }]);
-  expect((await queries("typo")).stdout).toMatch(/^query +typo\nversion +2\nreads +highs,lows\n.*\n\nSELECT .*\nFROM /);
+  expect((await queries("typo")).stdout).toMatch(
+    /^query +typo\nversion +2\nreads +highs,lows\ncreated .*\nbackfill .*\n\nSELECT .*\nFROM /,
+  );
   expect((await queries()).stdout).toMatch(/^typo +2 +highs,lows +SELECT .* spread FROM highs/m);
 
   expect(await queries("delete", "lows")).toMatchObject({ code: 1, stderr: expect.stringContaining("spreads, typo") });

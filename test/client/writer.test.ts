@@ -53,6 +53,7 @@ test("it halves what is too large, and drops only the reading that is too large 
 });
 
 test("late and rejected readings are reported with their reasons", async () => {
+  await api.stream("problems", { lateness: "1h" });
   const { writer, problems } = writerOf("problems");
   const readings = [{ n: 0 }, { n: 1, time: new Date(0) }, { n: 2, time: "2999-01-01T00:00:00Z" }];
   for (const reading of readings) writer.write(reading);
