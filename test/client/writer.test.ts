@@ -55,7 +55,7 @@ test("it halves what is too large, and drops only the reading that is too large 
 test("late and rejected readings are reported with their reasons", async () => {
   await api.stream("problems", { lateness: "1h" });
   const { writer, problems } = writerOf("problems");
-  const readings = [{ n: 0 }, { n: 1, time: new Date(0) }, { n: 2, time: "2999-01-01T00:00:00Z" }];
+  const readings = [{ n: 0 }, { n: 1, time: new Date("2020-01-01") }, { n: 2, time: "2999-01-01T00:00:00Z" }];
   for (const reading of readings) writer.write(reading);
   expect(await writer.close()).toMatchObject({ accepted: 1, late: 1, rejected: 1 });
   expect(problems).toMatchObject([{ reading: { n: 1 } }, { code: "future_time", reading: { n: 2 } }]);

@@ -20,11 +20,12 @@ test("a first visit: sign in, chart what curl sends, outlast a crash, and see a 
   const api = await restartableServer();
   const printed = bannerLines({ url: api.url, token, tokenFile: null, data: "" }).find((line) => line.includes("#"));
   const { page, excuse } = await open(printed.trim());
-  const runShownCurl = async () => promisify(exec)(await page.locator(".command code").textContent());
 
   await page.getByText("No streams yet").waitFor();
   expect(page.url()).toBe(`${api.url}/`);
-  await runShownCurl();
+  const shownCurl = await page.locator(".command code").textContent();
+  const runCurl = () => promisify(exec)(shownCurl);
+  await runCurl();
   await page.getByRole("article", { name: "home" }).getByText("Chart it").click();
 
   // Neither a mistake nor a half-typed name reaches the server.
@@ -38,7 +39,6 @@ test("a first visit: sign in, chart what curl sends, outlast a crash, and see a 
 
   await editor.fill("SELECT source, SUM(temp) AS total FROM home GROUP BY source WINDOW 7d");
   await page.getByText("Runs as you type").waitFor();
-  await runShownCurl();
   const expectTotal = (total) =>
     eventually(async () =>
       expect(await cellsOf(page, "Result")).toEqual([
@@ -46,16 +46,19 @@ test("a first visit: sign in, chart what curl sends, outlast a crash, and see a 
         ["kitchen", total],
       ]),
     );
+  // The open window has the reading that came before the SQL.
   await expectTotal("21.5");
-  await expectText(page.locator("figcaption"), "kitchen21.5");
+  await runCurl();
+  await expectTotal("43");
+  await expectText(page.locator("figcaption"), "kitchen43");
   await eventually(async () => expect(await inkOf(page)).toBeGreaterThan(0));
 
   await api.kill();
   await page.getByText("Not up to date").waitFor();
-  await expectTotal("21.5");
+  await expectTotal("43");
   await api.start();
   await api.send("home", { source: "kitchen", temp: 10 });
-  await expectTotal("31.5");
+  await expectTotal("53");
   await page.getByText("Live", { exact: true }).waitFor();
   excuse(/ERR_CONNECTION_|ERR_EMPTY_RESPONSE|^WebSocket connection to/);
 

@@ -7,7 +7,7 @@ export function Waiting({ subscribed, stream }: { subscribed: boolean; stream: s
     <section class="card waiting">
       {subscribed ? (
         <Empty title="Waiting for readings">
-          <p>A query counts what arrives after it starts.</p>
+          <p>The chart starts with the next one.</p>
           {stream && <SendCurl stream={stream} />}
         </Empty>
       ) : (
