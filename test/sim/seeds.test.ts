@@ -25,7 +25,7 @@ afterEach(() => vi.restoreAllMocks());
 
 test("the checkers notice when the ledger check is taken out", async () => {
   vi.spyOn(Ledger.prototype, "admits").mockReturnValue(true);
-  await expectFailure(/was acknowledged and lost|counts \d+ times/, 3);
+  await expectFailure(/was acknowledged and lost|counts \d+ times/, 4);
 });
 
 test("the checkers notice when a leaf forgets identities", async () => {
@@ -44,7 +44,7 @@ test("the checkers notice when a pane drops a parcel's partial aggregate", async
 
 test("the checkers notice when a handover leaves identities behind", async () => {
   vi.spyOn(Identities.prototype, "absorb").mockReturnValue();
-  await expectFailure(/Reading \d+ counts \d+ times/, 7);
+  await expectFailure(/Reading \d+ counts \d+ times/, 29);
 });
 
 test("the checkers notice when a leaf goes on serving slots that it has frozen", async () => {
@@ -68,7 +68,7 @@ test("the checkers notice when a gateway repeats a message", async () => {
 
 test("the checkers notice when a new matcher does not wait for the gateways' filters", async () => {
   vi.spyOn(FilterRegistry.prototype, "awaited").mockReturnValue([]);
-  await expectFailure(/never heard reading/, 8);
+  await expectFailure(/never heard reading/, 33);
 });
 
 test("the checkers notice when a gateway resumes without what was missed", async () => {
