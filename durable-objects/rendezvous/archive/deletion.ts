@@ -3,7 +3,6 @@ import { amendDirectory } from "../../../cluster/directory/editor.ts";
 import { Failure } from "../../../cluster/errors.ts";
 import type { Cut, Segment, Selection } from "../../../core/protocol/data/archive.ts";
 import { earliestMs, never } from "../../../core/protocol/time.ts";
-import { leavesOf } from "../../../core/tree/tree.ts";
 import type { Port } from "../../../runtime/port.ts";
 import type { ArchiveStore } from "./archive-store.ts";
 import { rowOf } from "./file-index.ts";
@@ -138,7 +137,7 @@ export class Deletion implements Job {
       return;
     }
     const { cut, unsure, away } = await this.#settling.beginRound();
-    if (this.#lacksLeaf(away)) return this.#giveUp(request, leafAway);
+    if (away.length > 0) return this.#giveUp(request, leafAway);
     const ids = Object.fromEntries(Object.entries(unsure).map(([leaf, { last }]) => [leaf, last]));
     request.phase = this.#mustSettle(phase, ids) ? { name: "settling", unsure: ids } : { name: "archiving", cut };
   }
@@ -148,10 +147,7 @@ export class Deletion implements Job {
     return name === "starting" && Object.keys(unsure).length > 0;
   }
 
-  #lacksLeaf(away: number[]): boolean {
-    return away.length > 0 || leavesOf(this.#host.directory.tree).some(({ deposed }) => deposed);
-  }
-
+  /** A deposed leaf is not asked: once it is back it archives its log unasked, in order to retire. */
   async #archiveLogs(cut: Cut): Promise<void> {
     const { ranges } = this.#files;
     const behind = new Set(ranges.beyond(cut).logs.map(({ leaf }) => leaf));

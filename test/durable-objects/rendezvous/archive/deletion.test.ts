@@ -1,8 +1,10 @@
 import { expect, test } from "vitest";
+import { cellName } from "../../../../core/protocol/names.ts";
 import { hour, minute, second } from "../../../support/world.ts";
 import { allTime, range, readings, Stream, timeOf } from "./stream.ts";
 
 const odd = (v) => v % 2 === 1;
+const refusal = { status: 503, message: expect.stringContaining("Nothing was deleted") };
 
 test("deleting takes readings from files and from the log, and their bytes leave the bucket", async () => {
   const stream = await Stream.start({}, { graceMs: hour });
@@ -43,10 +45,33 @@ test("deleting is refused while a leaf is away, and does not happen later", asyn
   const stream = await Stream.start({ replicas: 0 });
   await stream.archive(readings(0, 9));
   stream.cluster.unreachable.add(stream.world.object("cell").name);
-  await expect(stream.delete({ to: timeOf(5) })).rejects.toMatchObject({ status: 503, message: /Nothing was deleted/ });
+  await expect(stream.delete({ to: timeOf(5) })).rejects.toMatchObject(refusal);
   stream.cluster.unreachable.clear();
   await stream.expectTidy();
   expect(await stream.values()).toEqual(range(0, 9));
+});
+
+test("deleting waits for a deposed leaf to come back, but not for it to retire", async () => {
+  const stream = await Stream.start({ replicas: 1 }, { segmentMs: hour });
+  const { world, cluster } = stream;
+  await world.subscribe({ sql: "SELECT * FROM s" });
+  const leaves = async () => (await stream.directory()).tree.cells;
+  // Only a busy leaf has a standby.
+  for (let sent = 0; sent < 100; sent++, await world.pass(200)) await world.send(readings(0, 5));
+  expect((await leaves())[0].replicas).toHaveLength(1);
+  const old = cellName((await stream.directory()).incarnation, (await leaves())[0]);
+  // It cannot retire while it has readings for subscribers.
+  cluster.tamper = ({ fromName, envelope }) =>
+    fromName === old && envelope.method === "match" ? "request" : undefined;
+  await world.send(readings(5, 9));
+  cluster.unreachable.add(old);
+  await world.send(readings(9, 12));
+  await expect(stream.delete({ to: timeOf(7) })).rejects.toMatchObject(refusal);
+  cluster.unreachable.clear();
+  await world.pass(minute);
+  expect(await stream.delete({ to: timeOf(7) })).toBe(7);
+  expect(await leaves()).toContainEqual(expect.objectContaining({ deposed: expect.anything() }));
+  expect(await stream.values()).toEqual(range(7, 12));
 });
 
 test.each(["restart", "takeover"])("a deletion goes on after a %s, and counts each reading once", async (what) => {
