@@ -22,7 +22,7 @@ import { storedStartsOf } from "./derived/coverage.ts";
 import { DerivedQuery } from "./derived/derived-query.ts";
 import { charactersIn } from "./derived/window-rows.ts";
 import { FileKeeper } from "./history/file-keeper.ts";
-import { type HistoryView, jsonWhile, readPage, recall } from "./history/reads.ts";
+import { awaitsRebuild, type HistoryView, jsonWhile, readPage, recall } from "./history/reads.ts";
 import { settingsCheck } from "./history/settings-check.ts";
 import { historyWarnings } from "./history/storage-limit.ts";
 import { beginStreamQuery, peekStreamQuery, recordStreamResults } from "./history/stream-query.ts";
@@ -184,8 +184,10 @@ export class ActiveOperator {
 
   async latest({ closedOnly }: Request<"latest">) {
     const result = await this.#derived?.latest(closedOnly);
-    const json = result ? jsonWhile(this.#output.status?.rebuilding, result) : null;
-    return { ...done, json, open: result?.revision === 0, sequence: this.#output.sequence };
+    const { status, sequence } = this.#output;
+    const json = result ? jsonWhile(status?.rebuilding, result) : null;
+    const rebuilding = result !== undefined && awaitsRebuild(status?.rebuilding, result);
+    return { ...done, json, open: result?.revision === 0, sequence, rebuilding };
   }
 
   history(range: Request<"history">) {

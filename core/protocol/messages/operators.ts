@@ -35,8 +35,10 @@ export interface OperatorProtocol {
   peek(request: { start: number | null; depthLeft: number }): Reply<{ sheet: WindowRows | null }>;
   /** From a reader: the closed windows of a span, newest first. A join makes them from what its own inputs recall. */
   recall(request: RecallRequest): Reply<Recalled>;
-  /** As the rendezvous's `latest`. */
-  latest(request: { closedOnly: boolean }): Reply<{ json: string | null; open: boolean; sequence: number }>;
+  /** As the rendezvous's `latest`. With `rebuilding`, the window waits for a rebuild and `json` is marked incomplete. */
+  latest(request: {
+    closedOnly: boolean;
+  }): Reply<{ json: string | null; open: boolean; sequence: number; rebuilding: boolean }>;
   history(request: HistoryRange): Reply<HistoryPage>;
   status(request: Nothing): Reply<OperatorStatus>;
   alertStatus(request: Nothing): Reply<AlertStatus>;

@@ -51,10 +51,12 @@ export class SkippedResults {
   }
 }
 
-export function askLatest(caller: Caller, { upstream, topic }: Pick<Target, "upstream" | "topic">) {
-  return "directory" in upstream
-    ? askRendezvous(caller, upstream.directory, "latest", { query: topic, closedOnly: false })
-    : callOperator(caller, upstream.operator, "latest", { closedOnly: false });
+export async function askLatest(caller: Caller, { upstream, topic }: Pick<Target, "upstream" | "topic">) {
+  const closedOnly = false;
+  if ("directory" in upstream) return askRendezvous(caller, upstream.directory, "latest", { query: topic, closedOnly });
+  const latest = await callOperator(caller, upstream.operator, "latest", { closedOnly });
+  // A rebuild that changes nothing publishes nothing, so a subscriber would be left with an incomplete result for good.
+  return latest?.rebuilding && !latest.open ? { ...latest, json: null } : latest;
 }
 
 /** The latest result, closed or not, as an `open` item: it is not logged, and a slow client may skip it. */

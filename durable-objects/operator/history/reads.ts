@@ -30,11 +30,15 @@ export interface HistoryView {
   madeAfter: number;
 }
 
+export function awaitsRebuild(rebuilding: Spans | undefined, { start, end }: PublishedResult): boolean {
+  return rebuilding?.some((span) => overlap(span, { from: start, to: end })) ?? false;
+}
+
 /** A result's JSON, which says that it is incomplete if its window is waiting for a rebuild. */
-export function jsonWhile(rebuilding: Spans | undefined, { start, end, json }: PublishedResult): string {
-  const waits = rebuilding?.some((span) => overlap(span, { from: start, to: end }));
+export function jsonWhile(rebuilding: Spans | undefined, result: PublishedResult): string {
+  const { json } = result;
   // A result's own keys come before its rows.
-  return waits ? json.replace(/"complete":(true|false)/, '"complete":false') : json;
+  return awaitsRebuild(rebuilding, result) ? json.replace(/"complete":(true|false)/, '"complete":false') : json;
 }
 
 /** One page of results for users. It may be short, or empty, and still have a `next`. */

@@ -100,6 +100,23 @@ describe("a query over queries", () => {
     expect(await byMinute(world, "j", "both")).toEqual({ 0: 2, 1: 2 });
   });
 
+  test("gives a new subscriber no result that is waiting for a rebuild", async () => {
+    const world = await twoStreams();
+    await world.send(inMinutes([-9, -7]));
+    await world.pass(minute);
+    await world.query("five", fiveSql);
+    await world.pass(day);
+    const restore = world.lose("request", "recall");
+    await world.send(inMinutes([-8]));
+    await world.pass(minute);
+    expect(await world.latest("five")).toMatchObject({ revision: 1, complete: false });
+    const socket = await world.subscribe({ query: "five" });
+    restore();
+    await world.pass(5 * minute);
+    const revised = socket.frames.flatMap(({ result }) => (result?.rows[0]?.total ? result : []));
+    expect(revised).toMatchObject([{ revision: 2, complete: true, rows: [{ total: 3 }] }]);
+  });
+
   test("is never rebuilt from less than it had", async () => {
     const world = await twoStreams({ retention: "1d" }, {});
     await world.query(
