@@ -1,5 +1,6 @@
 import type { DirectoryHolder } from "../../../cluster/directory/editor.ts";
 import { hullOf, type TimeSpan } from "../../../core/archive/spans.ts";
+import { limits } from "../../../core/protocol/limits.ts";
 import type { Floors } from "../../../core/protocol/messages/messages.ts";
 import { unarchivedLatenessMs } from "../../../core/protocol/metadata/settings.ts";
 import { earliestMs, never } from "../../../core/protocol/time.ts";
@@ -40,7 +41,8 @@ export function newHorizonState(holder: Holder, now: number, used: boolean): Hor
  * unsure of is never taken for new.
  *
  * Identities are dropped by their readings' times, up to the newest that arrived `identityMs` ago. So a stream's first
- * readings are remembered that long however old they are, and a clock that is stuck holds nothing back.
+ * readings are remembered that long however old they are, and a clock that is stuck holds nothing back. Those of recent
+ * and future times are kept unless they are sealed, so that one fast clock does not make the leaf forget all the others.
  */
 export class Horizon {
   readonly #holder: Holder;
@@ -77,8 +79,10 @@ export class Horizon {
     if (arrivals.length === 0) return never;
     const before = Math.max(...arrivals.map((arrival) => arrival.before));
     const { directory, tuning } = this.#holder;
-    const agedAt =
-      Math.max(arrivals.at(-1)!.at, tuning.clock === "wall" ? before : earliestMs) + this.#tunables.identityMs;
+    const { at } = arrivals.at(-1)!;
+    const sealed = before <= this.#sealedBefore;
+    if (!sealed && tuning.clock === "manual" && before > at + limits.futureMsMax) return never;
+    const agedAt = Math.max(at, sealed ? earliestMs : before) + this.#tunables.identityMs;
     const unarchived = Math.min(before, this.#unarchivedTo);
     if (!this.keepsUnarchived || unarchived <= directory.lateBefore) return agedAt;
     if (tuning.clock === "manual") return never;
@@ -109,11 +113,16 @@ export class Horizon {
     const state = this.#state;
     const aged = this.#mergeAged(now);
     if (!aged) return state.forgottenBefore;
-    const byClock = this.#holder.tuning.clock === "wall" ? Math.floor(now - this.#tunables.identityMs) : never;
+    const byClock = Math.max(Math.floor(now - this.#tunables.identityMs), this.#sealedBefore);
     const reached = Math.min(aged.before, byClock, this.#unarchivedLimit(now));
     state.forgottenBefore = Math.max(state.forgottenBefore, reached);
     if (aged.before <= state.forgottenBefore) state.arrivals.shift();
     return state.forgottenBefore;
+  }
+
+  get #sealedBefore(): number {
+    const { directory, tuning } = this.#holder;
+    return tuning.clock === "manual" ? directory.lateBefore : earliestMs;
   }
 
   /** Until the directory says otherwise, any time may be unarchived. */

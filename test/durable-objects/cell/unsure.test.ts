@@ -27,6 +27,16 @@ describe("a leaf can tell by itself", () => {
     expect(unsure).toBe(0);
   });
 
+  test("a recent resend on a manual clock, though another source's clock is years fast", async () => {
+    const world = await start({ clock: "manual" });
+    await world.send(at(T + 9000 * day, "fast"));
+    await world.forget();
+    const reading = at(world.now);
+    await world.send(reading);
+    await world.checkpoint();
+    expect(await world.send(reading)).toMatchObject({ duplicate: 1 });
+  });
+
   test("a backlog that is sent in order, across checkpoints and restarts", async () => {
     const world = await forgetful();
     const unsure = await world.unsureIn(async () => {
