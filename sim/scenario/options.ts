@@ -15,6 +15,8 @@ export interface ScenarioOptions extends ContextOptions {
   filter?: FilterModel;
   /** How many times readings are deleted. */
   deletions?: number;
+  /** How many times, at most, a host is cut off. */
+  cuts?: number;
   /** Replaces the random network partitions. It must reconnect every host that it cuts off. */
   cutHosts?(context: ScenarioContext): Promise<void>;
 }

@@ -222,7 +222,7 @@ class Scenario {
   async #cutHosts(): Promise<void> {
     const context = this.#context;
     const { cluster, random } = context;
-    for (let cuts = random.pick([0, 1, 1, 3]); cuts > 0; cuts--) {
+    for (let cuts = this.#options.cuts ?? random.pick([0, 1, 1, 3]); cuts > 0; cuts--) {
       await context.pause((context.endMs - context.now) / cuts);
       if (context.over) return;
       const inUse = cluster.objects.filter(

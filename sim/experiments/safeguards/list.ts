@@ -1,3 +1,4 @@
+import { noFaults } from "../../platform/faults.ts";
 import type { ScenarioOptions } from "../../scenario/options.ts";
 
 /** Makes one method of a file return `value` at once. */
@@ -37,6 +38,16 @@ const forgetful: ScenarioOptions = {
   settings: { clock: "wall", lateness: undefined } as object,
 };
 const deleting: ScenarioOptions = { ...forgetful, deletions: 3 };
+/** Calls arrive long after their callers have given up, and work has moved on. */
+const slow: ScenarioOptions = { ...deleting, deletions: 8, faults: { ...noFaults, delay: 0.1, delayMsMax: 12_000 } };
+/** Leaves fail over with parcels that were applied, and whose replies they never got. */
+const failingOver: ScenarioOptions = {
+  ...forgetful,
+  settings: { ...forgetful.settings, replicas: 1, epoch: "100ms", dedupe: true },
+  faults: { ...noFaults, replyLoss: 0.2 },
+  durationMs: 90_000,
+  cuts: 4,
+};
 
 export const safeguards: Safeguard[] = [
   { name: "unsure", cuts: [cell("dedupe/drop-duplicates", "#identitiesCover", "true")], options: forgetful },
@@ -51,7 +62,7 @@ export const safeguards: Safeguard[] = [
   {
     name: "marks-past-ledger",
     cuts: [cell("failover/rejoin", "#mayBeAppliedThrough", "Promise.resolve(0)")],
-    options: forgetful,
+    options: failingOver,
   },
   { name: "retires-settled", cuts: [cell("leaf", "get #isSettled", "true")], options: forgetful },
   { name: "retires-archived", cuts: [cell("leaf", "#isArchived", "true")], options: { deletions: 0 } },
@@ -71,7 +82,7 @@ export const safeguards: Safeguard[] = [
     options: forgetful,
   },
   { name: "settling-every-leaf", cuts: [root("archive/settling", "#isWhole", "true")], options: forgetful },
-  { name: "settling-rounds", cuts: [cell("dedupe/settler", "#isCurrent", "true")], options: forgetful },
+  { name: "settling-rounds", cuts: [cell("dedupe/settler", "#isCurrent", "true")], options: slow },
   { name: "deletion-settles", cuts: [root("archive/deletion", "#mustSettle", "false")], options: deleting },
   { name: "deletion-archives", cuts: [root("archive/deletion", "async #archiveLogs")], options: deleting },
   {
@@ -83,7 +94,7 @@ export const safeguards: Safeguard[] = [
   {
     name: "trash-grace",
     cuts: [root("archive/trash", "#keptUntil", "Math.floor(this.#port.now())")],
-    options: forgetful,
+    options: slow,
   },
   { name: "sweep", cuts: [root("archive/sweep", "#wasIndexed", "true")], options: forgetful },
   { name: "sweep-spares", cuts: [root("archive/sweep", "spare")], options: forgetful },
