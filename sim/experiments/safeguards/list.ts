@@ -40,9 +40,10 @@ const forgetful: ScenarioOptions = {
 const deleting: ScenarioOptions = { ...forgetful, deletions: 3 };
 /** Calls arrive long after their callers have given up, and work has moved on. */
 const slow: ScenarioOptions = { ...deleting, deletions: 8, faults: { ...noFaults, delay: 0.1, delayMsMax: 12_000 } };
-/** Leaves fail over with parcels that were applied, and whose replies they never got. */
+/** Leaves fail over with readings that the panes have, and that are then resent to their successors. */
 const failingOver: ScenarioOptions = {
   ...forgetful,
+  tunables: { ...tunables, identityMs: 600_000 },
   settings: { ...forgetful.settings, replicas: 1, epoch: "100ms", dedupe: true },
   faults: { ...noFaults, replyLoss: 0.2 },
   durationMs: 90_000,
