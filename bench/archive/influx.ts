@@ -1,10 +1,10 @@
-import { spawn, spawnSync } from "node:child_process";
-import { once } from "node:events";
-import { mkdtempSync, readdirSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { spawnSync } from "node:child_process";
+import { mkdtempSync, readdirSync, statSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { stringify } from "smol-toml";
 import { freePort } from "../harness/inspector.ts";
+import { startPeer } from "../harness/peer-process.ts";
 import { until } from "./store.ts";
 
 /** Undefined if `influxd` is not on the path. */
@@ -33,22 +33,10 @@ export async function startInflux() {
     http: { "bind-address": address, "log-enabled": false },
   };
   writeFileSync(join(directory, "config.toml"), stringify(config));
-  const child = spawn("influxd", ["run", "-config", join(directory, "config.toml")], {
+  const peer = await startPeer("influxd", ["run", "-config", join(directory, "config.toml")], {
+    directory,
+    readyText: "Listening for signals",
     env: { PATH: process.env.PATH, HOME: directory, GOMAXPROCS: "1" },
-    stdio: ["ignore", "ignore", "pipe"],
-  });
-  const remove = () => {
-    child.kill("SIGKILL");
-    rmSync(directory, { recursive: true, force: true, maxRetries: 3 });
-  };
-  process.once("exit", remove);
-  await new Promise<void>((resolve, reject) => {
-    let log = "";
-    child.stderr.on("data", (text) => {
-      log += text;
-      if (log.includes("Listening for signals")) resolve();
-    });
-    child.once("close", () => reject(new Error(`influxd stopped:\n${log}`)));
   });
 
   const post = async (path: string, body: string | URLSearchParams) => {
@@ -67,10 +55,6 @@ export async function startInflux() {
     write: (body: string) => post("/write", body),
     /** Waits until all that was written has left the log for InfluxDB's own columnar files. */
     flushed: () => until("InfluxDB has written its files", 500, async () => logFiles().every(isEmpty)),
-    async stop() {
-      process.off("exit", remove);
-      remove();
-      if (child.exitCode === null && child.signalCode === null) await once(child, "exit");
-    },
+    stop: peer.stop,
   };
 }

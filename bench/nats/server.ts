@@ -1,10 +1,10 @@
-import { spawn, spawnSync } from "node:child_process";
-import { once } from "node:events";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { spawnSync } from "node:child_process";
+import { mkdtempSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { connect } from "nats";
 import { freePort } from "../harness/inspector.ts";
+import { startPeer } from "../harness/peer-process.ts";
 import { processClock } from "../harness/server-clock.ts";
 
 /*
@@ -36,30 +36,18 @@ export async function startNats() {
     ping_interval: "1h",
   };
   writeFileSync(join(directory, "config.json"), JSON.stringify(config, null, 2));
-  const child = spawn("nats-server", ["-c", join(directory, "config.json")], { stdio: ["ignore", "ignore", "pipe"] });
-  const remove = () => {
-    child.kill("SIGKILL");
-    rmSync(directory, { recursive: true, force: true, maxRetries: 3 });
-  };
-  process.once("exit", remove);
-  await new Promise<void>((resolve, reject) => {
-    let log = "";
-    child.stderr.on("data", (text) => {
-      log += text;
-      if (log.includes("Server is ready")) resolve();
-    });
-    child.once("close", () => reject(new Error(`nats-server stopped:\n${log}`)));
+  const peer = await startPeer("nats-server", ["-c", join(directory, "config.json")], {
+    directory,
+    readyText: "Server is ready",
   });
   const client = await connect({ servers: config.listen, reconnect: false, noAsyncTraces: true });
   return {
     client,
     socketUrl: new URL(`ws://${config.websocket.listen}/`),
-    busyMs: processClock(child.pid!),
+    busyMs: processClock(peer.pid),
     async stop() {
       await client.close();
-      process.off("exit", remove);
-      remove();
-      if (child.exitCode === null && child.signalCode === null) await once(child, "exit");
+      await peer.stop();
     },
   };
 }
