@@ -1,6 +1,6 @@
 import { millisecondOf, since, startOf, until } from "../../core/archive/order.ts";
 import { compareToKey, encodePosition, keyAt, type Position } from "../../core/archive/reading-keys.ts";
-import { allRows, type Rows } from "../../core/archive/rows.ts";
+import { type Rows, wholeBatch } from "../../core/archive/rows.ts";
 import type { TimeSpan } from "../../core/archive/spans.ts";
 import { Batch } from "../../core/batch/batch.ts";
 import { BatchBuilder } from "../../core/batch/builder.ts";
@@ -49,7 +49,7 @@ export class Pager {
       const batch = new Batch(bytes);
       let first = 0;
       for (; repeats > 0 && first < batch.count && compareToKey(batch, first, start!.key) === 0; first++) repeats--;
-      const rows = allRows(batch).rows.subarray(first, Math.min(batch.count, first + this.left));
+      const rows = wholeBatch(batch).rows.subarray(first, Math.min(batch.count, first + this.left));
       const positionAt = positionsIn(batch, first, this.position);
       const last = rows.at(-1);
       if (last !== undefined) this.position = positionAt(last);

@@ -1,5 +1,5 @@
 import { FirstReadings } from "../../core/archive/first-readings.ts";
-import { endOf, isEmpty, millisecondOf, signOf, since, startOf, until } from "../../core/archive/order.ts";
+import { endOf, inOrder, isEmpty, millisecondOf, since, startOf, until } from "../../core/archive/order.ts";
 import { type Bounds, pruned } from "../../core/archive/pruning.ts";
 import type { Position } from "../../core/archive/reading-keys.ts";
 import { conditionPlan } from "../../core/archive/scan-sql.ts";
@@ -13,8 +13,8 @@ import { type Page, Pager } from "./pager.ts";
 import type { Slices } from "./slices.ts";
 import { runTasks, type ScanContext } from "./tasks.ts";
 
-/** The readings that are sorted at once. A usual file fits, and so is decoded only once. */
-const sortedBytesMax = 4 * sizes.messageBytes;
+/** The readings that are sorted at once, and held until all are given. A usual file fits, and so is decoded only once. */
+export const sortedBytesMax = 4 * sizes.messageBytes;
 
 export interface ReadingsRequest extends Omit<Selection, "span"> {
   order: Order;
@@ -66,11 +66,9 @@ export async function* scanReadings(
 
 /** The start of a span, up to the first segment that would make it hold more than so many readings. It is not empty. */
 function firstStretch(segments: Segment[], span: TimeSpan, order: Order, readingsMax: number): TimeSpan {
-  const inOrder = segments
-    .filter((segment) => overlap(segment.span, span))
-    .sort((left, right) => signOf(order) * (startOf(left.span, order) - startOf(right.span, order)));
+  const overlapping = segments.filter((segment) => overlap(segment.span, span));
   let readings = 0;
-  for (const [index, segment] of inOrder.entries()) {
+  for (const [index, segment] of inOrder(overlapping, order).entries()) {
     readings += segment.readings;
     const before = until(span, startOf(segment.span, order), order);
     if (index > 0 && readings > readingsMax && !isEmpty(before)) return before;

@@ -1,4 +1,4 @@
-import { signOf, startOf } from "../../core/archive/order.ts";
+import { inOrder } from "../../core/archive/order.ts";
 import type { Bounds } from "../../core/archive/pruning.ts";
 import { overlap, type TimeSpan } from "../../core/archive/spans.ts";
 import type { ScanPlan } from "../../core/protocol/data/archive.ts";
@@ -65,9 +65,7 @@ export async function runTasks<Answer extends { ok: true } & TaskReport>(
 
 /** Segments come in the scan's order, so that a job which narrows its span can skip the last. */
 function piecesOf({ incarnation, tree }: Directory, plan: ScanPlan, order: Order, readingsMax: number): Piece[] {
-  const pieces: Piece[] = plan.segments
-    .toSorted((left, right) => signOf(order) * (startOf(left.span, order) - startOf(right.span, order)))
-    .map((segment) => ({ segment }));
+  const pieces: Piece[] = inOrder(plan.segments, order).map((segment) => ({ segment }));
   for (const { leaf, after, through } of plan.logs) {
     const cell = cellOf(tree, leaf);
     for (let start = after; start < through; start += readingsMax) {

@@ -12,6 +12,7 @@ import type {
   QueryEntry,
   RevisionBound,
 } from "../../core/protocol/metadata/directory.ts";
+import { closedThrough } from "../../core/protocol/metadata/directory.ts";
 import { fanOut } from "../../runtime/calls.ts";
 import type { Caller } from "../../runtime/port.ts";
 import { admitQuery, isRejection, withoutQueries } from "./admission.ts";
@@ -182,15 +183,13 @@ export async function configureOperator(
   }: Pick<InstalledQuery, "name" | "operator" | "version" | "sql" | "backfill">,
 ) {
   if (operator === null) return null;
-  const settings = streamSettingsOf(directory);
-  const pastThrough = settings.clock === "manual" ? directory.lateBefore : caller.now() - settings.waitMs;
   return callOperator(caller, operator, "configure", {
     kind: "keep",
     query,
     version,
     sql,
     backfill,
-    pastThrough,
-    ...settings,
+    pastThrough: closedThrough(directory, caller.now()),
+    ...streamSettingsOf(directory),
   });
 }

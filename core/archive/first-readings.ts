@@ -5,7 +5,7 @@ import type { ReadingKey, ReadingRange, SortedReadings } from "../protocol/messa
 import { BatchCopier } from "./batch-copier.ts";
 import { endOf, millisecondOf, signOf, until } from "./order.ts";
 import { compareToKey, keyAt } from "./reading-keys.ts";
-import { allRows, type Rows, rowsWhere } from "./rows.ts";
+import { type Rows, rowsWhere, wholeBatch } from "./rows.ts";
 import type { TimeSpan } from "./spans.ts";
 
 /** The memory of a batch's views. Counting it also keeps the number of parts within 16 bits. */
@@ -56,7 +56,7 @@ export class FirstReadings {
 
   /** Adds what another has found in the same range, within limits that were no wider. */
   merge({ batches, through }: SortedReadings): void {
-    const parts = batches.map((bytes) => allRows(new Batch(bytes)));
+    const parts = batches.map((bytes) => wholeBatch(new Batch(bytes)));
     if (this.#count === 0) {
       this.#hold(parts);
       this.#through = through;
@@ -99,7 +99,7 @@ export class FirstReadings {
       if (counted > 0 || !from || compareToKey(batch, row, from) !== 0) counted++;
       copier.add(batch, row);
     }
-    this.#hold(copier.finish().map((bytes) => allRows(new Batch(bytes))));
+    this.#hold(copier.finish().map((bytes) => wholeBatch(new Batch(bytes))));
   }
 }
 

@@ -18,6 +18,9 @@ export const keysFrom = (incarnation: string, timeMs: number) =>
 export const segmentKey = (incarnation: string, now: number, id: string, form: "log" | "parquet") =>
   `${keysFrom(incarnation, now)}-${id}.${form}`;
 
+/** The last part of a key. */
+export const fileName = (key: string) => key.slice(key.lastIndexOf("/") + 1);
+
 export function begunAt(key: string): number {
-  return Number.parseInt(key.slice(key.lastIndexOf("/") + 1), 10);
+  return Number.parseInt(fileName(key), 10);
 }

@@ -24,3 +24,8 @@ export const since = (span: TimeSpan, timeMs: number, order: Order) =>
 
 /** The whole millisecond that holds a time. */
 export const millisecondOf = (timeMs: number): TimeSpan => ({ from: Math.floor(timeMs), to: Math.floor(timeMs) + 1 });
+
+/** A sorted copy, by where the scan meets each. */
+export function inOrder<Item extends { span: TimeSpan }>(items: readonly Item[], order: Order): Item[] {
+  return items.toSorted((left, right) => signOf(order) * (startOf(left.span, order) - startOf(right.span, order)));
+}

@@ -1,4 +1,5 @@
 import type { Batch } from "../batch/batch.ts";
+import { allRows } from "../multicast/shares.ts";
 
 /** Some readings: the rows of a batch. */
 export interface Rows {
@@ -6,10 +7,10 @@ export interface Rows {
   rows: Uint16Array;
 }
 
-export function allRows(batch: Batch): Rows {
-  const rows = new Uint16Array(batch.count);
-  for (let row = 0; row < rows.length; row++) rows[row] = row;
-  return { batch, rows };
+export const wholeBatch = (batch: Batch): Rows => ({ batch, rows: allRows(batch.count) });
+
+export function sourcesOf(batches: readonly Batch[]): string[] {
+  return [...new Set(batches.flatMap((batch) => [...new Set(batch.sources)].map((code) => batch.text(code))))];
 }
 
 /** Those of the rows that pass a test. It is several times as fast as a typed array's `filter`. */

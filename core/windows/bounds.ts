@@ -15,6 +15,10 @@ export function* startsHolding(windowing: Windowing, timeMs: number): Generator<
   for (let start = firstEndingAfter(windowing, timeMs); start <= timeMs; start += windowing.everyMs) yield start;
 }
 
+export function isWindowOf({ lengthMs, everyMs }: Windowing, { start, end }: { start: number; end: number }): boolean {
+  return end - start === lengthMs && start % everyMs === 0;
+}
+
 /** The time that is covered by the windows that start in `range`. Empty if none does. */
 export function spanOfWindows({ lengthMs, everyMs }: Windowing, range: TimeSpan): TimeSpan {
   const firstFrom = (timeMs: number) => Math.ceil(timeMs / everyMs) * everyMs;

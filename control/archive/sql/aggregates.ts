@@ -2,6 +2,7 @@ import type { TimeSpan } from "../../../core/archive/spans.ts";
 import type { PartialAggregate } from "../../../core/folds/partial-aggregate.ts";
 import { groupsMaxOf } from "../../../core/folds/query-set.ts";
 import { serializeResult } from "../../../core/protocol/data/result.ts";
+import { closedThrough } from "../../../core/protocol/metadata/directory.ts";
 import { tuningOf } from "../../../core/protocol/metadata/settings.ts";
 import type { Flag } from "../../../core/protocol/schemas/replies.ts";
 import { allowanceOf, resultStepsMaxOf } from "../../../core/sql/allowance.ts";
@@ -10,7 +11,7 @@ import type { AggregatePlan, QueryOutput } from "../../../core/sql/plan/plan.ts"
 import { decodeMetered, mergeMetered, SlidingWindows } from "../../../core/windows/sliding.ts";
 import type { Missing } from "../missing.ts";
 import type { Reader, View } from "../view.ts";
-import { checkHeldSize, checkReplySize, closedThrough, flagsOf, unnamed } from "./answer.ts";
+import { checkHeldSize, checkReplySize, flagsOf, unnamed } from "./answer.ts";
 
 /** Aggregating SQL, and what it is evaluated with. `sql` and `plan` include the token's fence. */
 export interface Aggregation {

@@ -1,7 +1,5 @@
 import { tooExpensive } from "../../../cluster/errors.ts";
 import { limits } from "../../../core/protocol/limits.ts";
-import type { Directory } from "../../../core/protocol/metadata/directory.ts";
-import { tuningOf } from "../../../core/protocol/metadata/settings.ts";
 import type { SqlResults, SqlRows } from "../../../core/protocol/schemas/archive.ts";
 import type { Flag } from "../../../core/protocol/schemas/replies.ts";
 import type { QueryOutput } from "../../../core/sql/plan/plan.ts";
@@ -41,10 +39,4 @@ export function rowsOf(output: QueryOutput, flags: Iterable<Flag>): Pick<SqlRows
     checkReplySize(characters, "rows");
   }
   return { rows, ...(other && { other }), flags: [...new Set([...flags, ...flagsOf(output)])] };
-}
-
-/** A query of this stream would by now have closed the windows that end by this time. */
-export function closedThrough({ settings, lateBefore }: Directory, now: number): number {
-  const { clock, waitMs } = tuningOf(settings);
-  return clock === "manual" ? lateBefore : now - waitMs;
 }

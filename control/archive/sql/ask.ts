@@ -1,16 +1,16 @@
 import { forbidden, tooExpensive } from "../../../cluster/errors.ts";
 import { csvPieces } from "../../../core/export/csv.ts";
 import { jsonPieces, tableOf } from "../../../core/export/table.ts";
-import { limits } from "../../../core/protocol/limits.ts";
 import type { Credential } from "../../../core/protocol/metadata/tokens.ts";
 import { inputsOf } from "../../../core/sql/compile.ts";
-import { OverBudget, StepMeter } from "../../../core/sql/cost.ts";
+import { OverBudget } from "../../../core/sql/cost.ts";
 import type { Caller } from "../../../runtime/port.ts";
 import { bindSql } from "../../queries/binding.ts";
 import { isQuery } from "../../queries/installation.ts";
 import { orFailure } from "../../queries/plans.ts";
 import { requireStream } from "../../streams/streams.ts";
 import { requireHistory } from "../../tokens/permissions.ts";
+import { answerMeterOf } from "../budget.ts";
 import { type Range, spanOf } from "../selection.ts";
 import { type Answer, checkReplySize } from "./answer.ts";
 import { askQueries } from "./over-queries.ts";
@@ -26,7 +26,7 @@ export async function askSql(
   const span = spanOf(range);
   const bound = await bindSql(caller, sql);
   if (credential && "plan" in bound) throw adminOnly();
-  const meter = new StepMeter(credential ? limits.tokenAnswerStepsMax : limits.answerStepsMax);
+  const meter = answerMeterOf(credential);
   try {
     if ("plan" in bound) return await askQueries(caller, { ...bound, sql }, span, meter);
     const directory = bound.stream ?? (await requireStream(caller, bound.from));

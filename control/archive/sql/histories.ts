@@ -6,14 +6,15 @@ import { hashJoin, type Relation } from "../../../core/planner/execute/hash-join
 import type { Scanned } from "../../../core/protocol/data/archive.ts";
 import { limits } from "../../../core/protocol/limits.ts";
 import type { QueryEntry } from "../../../core/protocol/metadata/directory.ts";
+import { closedThrough } from "../../../core/protocol/metadata/directory.ts";
 import type { Flag, Result } from "../../../core/protocol/schemas/replies.ts";
 import type { StepMeter } from "../../../core/sql/cost.ts";
 import type { Branch, DerivedPlan, WindowTuples } from "../../../core/sql/plan/derived/plan.ts";
 import type { Row } from "../../../core/sql/plan/plan.ts";
+import { isWindowOf } from "../../../core/windows/bounds.ts";
 import { fanOut } from "../../../runtime/calls.ts";
 import type { Caller } from "../../../runtime/port.ts";
 import { requireQueryEntry, resolveQuery, resultHistory } from "../../queries/results/results.ts";
-import { closedThrough } from "./answer.ts";
 
 const stepsPerCharacter = 1;
 
@@ -79,7 +80,6 @@ export class Histories {
   }
 
   async *#results(name: string, span: TimeSpan) {
-    const { lengthMs, everyMs } = this.#plan.inputWindow;
     let after: string | null = null;
     do {
       const page = await resultHistory(this.#caller, name, { ...span, limit: limits.resultsPerPageMax, after });
@@ -89,7 +89,7 @@ export class Histories {
         const start = Date.parse(result.start);
         this.scanned.readings += result.rows.length;
         this.scanned.bytes += json.length;
-        if (Date.parse(result.end) - start === lengthMs && start % everyMs === 0)
+        if (isWindowOf(this.#plan.inputWindow, { start, end: Date.parse(result.end) }))
           yield { start, result, characters: json.length };
         else this.warnings.add(`Query ${name} had another WINDOW in part of this range. Those results are left out.`);
       }

@@ -4,7 +4,7 @@ import type { PhysicalPlan } from "../../planner/physical-plan.ts";
 import type { Shape } from "../../sql/plan/derived/plan.ts";
 import type { Replica, Tree } from "../../tree/tree.ts";
 import type { Host } from "../regions.ts";
-import type { Settings } from "./settings.ts";
+import { type Settings, tuningOf } from "./settings.ts";
 
 /** A stream's metadata. It is changed by compare-and-swap, and each of the stream's objects keeps a copy. */
 export interface Directory {
@@ -169,3 +169,9 @@ export interface Input {
 /** Which results a reader needs. Each level adds to the last: closed ones with readings, empty ones, open ones. */
 export const Demand = { results: 0, empty: 1, open: 2 } as const;
 export type Demand = (typeof Demand)[keyof typeof Demand];
+
+/** A query of this stream would by now have closed the windows that end by this time. */
+export function closedThrough({ settings, lateBefore }: Directory, now: number): number {
+  const { clock, waitMs } = tuningOf(settings);
+  return clock === "manual" ? lateBefore : now - waitMs;
+}

@@ -1,6 +1,6 @@
+import { sortedBytesMax } from "../../../cluster/archive/scan-readings.ts";
 import { allRows } from "../../../core/multicast/shares.ts";
 import type { Cut } from "../../../core/protocol/data/archive.ts";
-import { sizes } from "../../../core/protocol/limits.ts";
 import { readingsTopic } from "../../../core/protocol/messages/delivery.ts";
 import { latestMs } from "../../../core/protocol/time.ts";
 import { parseSingleInput, whereClauseOf } from "../../../core/sql/parse/parse.ts";
@@ -8,9 +8,6 @@ import { isRetired, leavesOf, type Tree } from "../../../core/tree/tree.ts";
 import type { Page, PageRequest, Past } from "./past.ts";
 import { openStored } from "./stored-view.ts";
 import { wholeLeaf } from "./without-past.ts";
-
-/** The most that a scan sorts at once, and holds until it has given all of that as pages. */
-const sortedBytesMax = 4 * sizes.messageBytes;
 
 /** The stored readings that a view's SQL picks. That SQL has the token's fence in it. */
 export async function* readingPages(request: PageRequest): AsyncGenerator<Page> {

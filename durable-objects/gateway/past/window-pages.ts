@@ -1,14 +1,14 @@
 import { takeCut } from "../../../cluster/archive/cut.ts";
 import { tooExpensive } from "../../../cluster/errors.ts";
 import { askRendezvous } from "../../../cluster/failure-detection/failover-client.ts";
-import { scanOptionsOf } from "../../../control/archive/budget.ts";
+import { answerMeterOf, scanOptionsOf } from "../../../control/archive/budget.ts";
 import { windowResults } from "../../../control/archive/sql/aggregates.ts";
-import { closedThrough } from "../../../control/archive/sql/answer.ts";
 import { storedPlan } from "../../../core/folds/query-set.ts";
-import { limits, sizes } from "../../../core/protocol/limits.ts";
+import { sizes } from "../../../core/protocol/limits.ts";
+import { closedThrough } from "../../../core/protocol/metadata/directory.ts";
 import type { Credential } from "../../../core/protocol/metadata/tokens.ts";
 import { earliestMs, latestMs } from "../../../core/protocol/time.ts";
-import { OverBudget, StepMeter, stepsOf } from "../../../core/sql/cost.ts";
+import { OverBudget, stepsOf } from "../../../core/sql/cost.ts";
 import { firstEndingAfter } from "../../../core/windows/bounds.ts";
 import type { Caller } from "../../../runtime/port.ts";
 import type { Upstream } from "../upstream/channel.ts";
@@ -34,7 +34,7 @@ export async function* windowPages(request: PageRequest): AsyncGenerator<Page> {
   const { reader, stored, missing, gaps } = await openStored(request, span);
   yield* gaps;
 
-  const meter = new StepMeter(credential ? limits.tokenAnswerStepsMax : limits.answerStepsMax);
+  const meter = answerMeterOf(credential);
   const aggregation = { reader, view: stored, sql: view.sql, plan, meter };
   let [results, characters, steps]: [string[], number, number] = [[], 0, 0];
   const page = () => ({

@@ -1,5 +1,5 @@
 import { compareToKey, decodePosition } from "../../../core/archive/reading-keys.ts";
-import { getOrCreate } from "../../../core/lists.ts";
+import { firstIndex, getOrCreate } from "../../../core/lists.ts";
 import { batchOf, narrowItem } from "../../../core/multicast/shares.ts";
 import { headingOf } from "../../../core/protocol/data/result.ts";
 import type { Item, ReadingsItem } from "../../../core/protocol/messages/delivery.ts";
@@ -69,13 +69,8 @@ function newResult(past: Past, item: Extract<Item, { json: string }>): Item | un
  * `compare` is negative if the key is before `bound`.
  */
 function stretchAt(stretches: Stretch[], compare: (bound: string) => number): number | undefined {
-  let low = 0;
-  for (let high = stretches.length; low < high; ) {
-    const middle = (low + high) >>> 1;
-    if (compare(stretches[middle]!.first) < 0) high = middle;
-    else low = middle + 1;
-  }
-  return low > 0 && compare(stretches[low - 1]!.last) <= 0 ? low - 1 : undefined;
+  const index = firstIndex(stretches, ({ first }) => compare(first) < 0) - 1;
+  return index >= 0 && compare(stretches[index]!.last) <= 0 ? index : undefined;
 }
 
 function sequencesOf(past: Past, origin: string): Sequences {

@@ -1,4 +1,4 @@
-import { queryPrefix } from "../../../core/archive/keys.ts";
+import { fileName, queryPrefix } from "../../../core/archive/keys.ts";
 import type { TimeSpan } from "../../../core/archive/spans.ts";
 import type { PublishedResult } from "../../../core/protocol/data/result.ts";
 import { done, type Reply } from "../../../core/protocol/messages/reply.ts";
@@ -146,8 +146,7 @@ export class HistoryFiles {
   }
 
   #listAsStray(key: string): string {
-    const name = key.slice(key.lastIndexOf("/") + 1);
-    const strayKey = `${strayPrefix}${sortable(Math.floor(this.#port.now()) + strayMs)}/${name}`;
+    const strayKey = `${strayPrefix}${sortable(Math.floor(this.#port.now()) + strayMs)}/${fileName(key)}`;
     this.#records.put(strayKey, key);
     return strayKey;
   }

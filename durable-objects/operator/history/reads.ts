@@ -11,11 +11,12 @@ import type {
 } from "../../../core/protocol/messages/operators.ts";
 import { done, type Refusal, type Reply } from "../../../core/protocol/messages/reply.ts";
 import { formatTime } from "../../../core/protocol/time.ts";
+import { isWindowOf } from "../../../core/windows/bounds.ts";
 import { windowRowsOf } from "../derived/window-rows.ts";
 import type { History } from "./history.ts";
 import type { HistoryFile } from "./history-files.ts";
 import { lastVersion, parsePosition, positionOf } from "./stored-result.ts";
-import { isWindowOf, newestOf } from "./versions.ts";
+import { newestOf } from "./versions.ts";
 
 /** A reply to `recall` is cut at this. It is less than a full message, since a reader asks all of its inputs at once. */
 export const recallCharacters = sizes.messageBytes / 4;

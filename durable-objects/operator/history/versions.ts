@@ -1,7 +1,7 @@
 import { hullOf, overlap, type TimeSpan } from "../../../core/archive/spans.ts";
 import type { PublishedResult } from "../../../core/protocol/data/result.ts";
 import type { OutputStatus } from "../../../core/protocol/messages/operators.ts";
-import { overlapsSpan, type Windowing } from "../../../core/windows/bounds.ts";
+import { isWindowOf, overlapsSpan, type Windowing } from "../../../core/windows/bounds.ts";
 
 /*
  * Which version of a query a history lists for each time. A window is listed under the newest version that has it. An
@@ -40,10 +40,6 @@ export function newestOf(group: PublishedResult[], covers: readonly VersionCover
       !group.some(({ version, end }) => version > result.version && end === result.end) &&
       !covers.some((cover) => replaces(cover, result)),
   );
-}
-
-export function isWindowOf({ lengthMs, everyMs }: Windowing, { start, end }: PublishedResult): boolean {
-  return end - start === lengthMs && start % everyMs === 0;
 }
 
 function replaces(cover: VersionCover, result: PublishedResult): boolean {

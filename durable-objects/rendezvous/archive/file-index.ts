@@ -1,9 +1,10 @@
+import { fileName } from "../../../core/archive/keys.ts";
 import type { TimeSpan } from "../../../core/archive/spans.ts";
 import type { ArchiveTotals, Segment } from "../../../core/protocol/data/archive.ts";
 import { never } from "../../../core/protocol/time.ts";
 import { between, numberEnding, sortable, under } from "../../../runtime/storage/keys.ts";
 import type { ArchiveStore } from "./archive-store.ts";
-import { fileName, type IndexedFile, widthOf } from "./indexed-file.ts";
+import { type IndexedFile, widthOf } from "./indexed-file.ts";
 
 /*
  * A file's row is `file/LEVEL/FROM/TO/NAME`. Files of level n span at most 4^n ms, so those that overlap a time start

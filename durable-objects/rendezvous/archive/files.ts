@@ -1,8 +1,8 @@
 import { rewrite } from "../../../cluster/archive/rewrite.ts";
 import { failureOf } from "../../../cluster/errors.ts";
-import type { Spans } from "../../../core/archive/spans.ts";
 import type { LogRange, Segment, Selection } from "../../../core/protocol/data/archive.ts";
 import { unreachable } from "../../../core/protocol/messages/reply.ts";
+import type { Rewritten } from "../../../core/protocol/messages/scanner.ts";
 import type { Port } from "../../../runtime/port.ts";
 import type { ArchiveStore } from "./archive-store.ts";
 import { readingsPerFile } from "./compaction-choice.ts";
@@ -13,13 +13,6 @@ import type { IndexedFile } from "./indexed-file.ts";
 import { LeafRanges } from "./leaf-ranges.ts";
 import { Sweep } from "./sweep.ts";
 import { Trash } from "./trash.ts";
-
-/** New files that are in the bucket, and not yet in the index. `segments` is null if there was nothing to leave out. */
-export interface Rewritten {
-  segments: Segment[] | null;
-  removed: number;
-  spans: Spans;
-}
 
 /** All the books that are kept of a stream's files. Every file enters and leaves them here. */
 export class Files {

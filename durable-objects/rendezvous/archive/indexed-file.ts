@@ -18,9 +18,6 @@ export interface IndexedFile {
 
 export const widthOf = ({ span }: Segment) => span.to - span.from;
 
-/** The last part of a key in the bucket, which starts with the time at which the file was begun. */
-export const fileName = (key: string) => key.slice(key.lastIndexOf("/") + 1);
-
 /** `sources` is undefined for all of them. */
 export function mayHoldSources({ sources: held }: Segment, sources: readonly string[] | undefined): boolean {
   return !sources || !held || sources.some((source) => held[0] <= source && source <= held[1]);

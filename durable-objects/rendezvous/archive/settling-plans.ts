@@ -1,3 +1,4 @@
+import { sourcesOf } from "../../../core/archive/rows.ts";
 import { coarsened, hullOf, type Spans, type TimeSpan, union } from "../../../core/archive/spans.ts";
 import { Batch } from "../../../core/batch/batch.ts";
 import type { Cut, ScanPlan, Segment } from "../../../core/protocol/data/archive.ts";
@@ -42,8 +43,4 @@ function timesOf(batches: Batch[]): Spans {
     }
   }
   return coarsened(union([], spans), spansMax);
-}
-
-function sourcesOf(batches: Batch[]): string[] {
-  return [...new Set(batches.flatMap((batch) => [...new Set(batch.sources)].map((code) => batch.text(code))))];
 }

@@ -1,9 +1,8 @@
-import { begunAt, keysFrom, streamPrefix } from "../../../core/archive/keys.ts";
+import { begunAt, fileName, keysFrom, streamPrefix } from "../../../core/archive/keys.ts";
 import { incarnationOf } from "../../../core/protocol/names.ts";
 import { floorTo, never } from "../../../core/protocol/time.ts";
 import type { Port } from "../../../runtime/port.ts";
 import type { ArchiveStore } from "./archive-store.ts";
-import { fileName } from "./indexed-file.ts";
 import type { Job } from "./lane.ts";
 import type { LeafRanges } from "./leaf-ranges.ts";
 

@@ -1,9 +1,10 @@
+import { fileName } from "../../../core/archive/keys.ts";
 import type { LogRange } from "../../../core/protocol/data/archive.ts";
 import { floorTo, never } from "../../../core/protocol/time.ts";
 import type { Port } from "../../../runtime/port.ts";
 import { before, numberEnding, sortable, under } from "../../../runtime/storage/keys.ts";
 import type { ArchiveStore } from "./archive-store.ts";
-import { fileName, type IndexedFile } from "./indexed-file.ts";
+import type { IndexedFile } from "./indexed-file.ts";
 import type { Job } from "./lane.ts";
 import type { LeafRanges } from "./leaf-ranges.ts";
 

@@ -4,13 +4,11 @@ import { firstEndingAfter, type Windowing } from "../../../core/windows/bounds.t
 import type { Coverage } from "./coverage.ts";
 import { timesOf } from "./rebuild-queue.ts";
 
-export type RebuildWork = { open: boolean } /** These panes must be restored first. */ & (
-  | { kind: "scan"; span: TimeSpan }
-  /** The windows with these starts have all their panes. */
-  | { kind: "ready"; starts: TimeSpan }
-  /** The windows with these starts lack panes that the archive cannot restore. */
-  | { kind: "lost"; starts: TimeSpan }
-);
+export type RebuildWork =
+  /** These panes must be restored first. */
+  | { kind: "scan"; open: boolean; span: TimeSpan }
+  /** The windows with these starts have all their panes, or lack some that the archive cannot restore. */
+  | { kind: "ready" | "lost"; open: boolean; starts: TimeSpan };
 
 interface Windows {
   window: Windowing;

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { Pager } from "../../../cluster/archive/pager.ts";
 import { FirstReadings } from "../../../core/archive/first-readings.ts";
-import { allRows } from "../../../core/archive/rows.ts";
+import { wholeBatch } from "../../../core/archive/rows.ts";
 import { Batch } from "../../../core/batch/batch.ts";
 import { BatchBuilder } from "../../../core/batch/builder.ts";
 import { Cell, Row } from "../../../core/batch/row.ts";
@@ -19,7 +19,7 @@ function batchOf(readings) {
   }
   const { bytes, identities } = builder.finish();
   identities.set(readings.flatMap(([, , identity]) => [identity, 0]));
-  return allRows(new Batch(bytes));
+  return wholeBatch(new Batch(bytes));
 }
 
 test.each([

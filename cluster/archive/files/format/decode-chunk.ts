@@ -6,6 +6,7 @@ import { Span } from "../../../../core/batch/row.ts";
 import { gunzipSync } from "../../../../runtime/compression.ts";
 import type { Cells, ColumnKind } from "./column.ts";
 import { readDeltas } from "./delta.ts";
+import { bytesOf } from "./encode-chunk.ts";
 import { readIndexed } from "./indexes.ts";
 import type { Scratch } from "./scratch.ts";
 
@@ -31,7 +32,8 @@ export function decodeChunk(
     const { field_1: type, field_3: length, field_5: data, field_7: entries } = deserializeTCompactProtocol(reader);
     const stored = bytes.subarray(reader.offset, reader.offset + length);
     reader.offset += length;
-    const page = gzipped ? asPlainBytes(gunzipSync(stored)) : stored;
+    // zlib returns a subclass, and loops that meet two classes of array are slower.
+    const page = gzipped ? bytesOf(gunzipSync(stored)) : stored;
     if (PageTypes[type] === "DICTIONARY_PAGE") {
       dictionary = readPlain(kind, page, scratch.doubles(entries.field_1), texts);
       continue;
@@ -44,9 +46,6 @@ export function decodeChunk(
     return { rows, values };
   }
 }
-
-/** zlib returns a subclass, and loops that meet two classes of array are slower. */
-const asPlainBytes = (bytes: Uint8Array) => new Uint8Array(bytes.buffer, bytes.byteOffset, bytes.length);
 
 function readLevels(page: Uint8Array, rowCount: number): { rows: Uint16Array | null; rest: Uint8Array } {
   const reader = { view: viewOf(page), offset: 0 };
