@@ -1,5 +1,4 @@
-import { Batch } from "../batch/batch.ts";
-import { type Narrowing, widen } from "../batch/narrow.ts";
+import { type Packing, savedBytes, widen } from "../batch/narrow.ts";
 import { Verdict } from "../protocol/messages/messages.ts";
 import type { Rows } from "./rows.ts";
 
@@ -14,19 +13,26 @@ const format = 1;
 const headerBytes = 8;
 
 /** Row `n` has sequence `after + n + 1`. */
-export interface StoredEntry {
+export interface StoredEntry extends Packing {
   after: number;
   rows: number;
-  lanes: Narrowing[];
   bytes: Uint8Array;
 }
 
-type Listed = [after: number, rows: number, lanes: Narrowing[], bytes: number];
+type Listed = [after: number, rows: number, lanes: Packing["lanes"], bytes: number, identitiesAt?: number];
 
 const padded = (length: number) => (length + 7) & ~7;
 
+/** The size of an entry's batch once it is decoded. */
+export const rawBytesOf = (entry: StoredEntry) => entry.bytes.length - entry.rows + savedBytes(entry, entry.rows);
+
 export function encodeLogSegment(entries: readonly StoredEntry[]): Uint8Array {
-  const listed = entries.map(({ after, rows, lanes, bytes }): Listed => [after, rows, lanes, bytes.length]);
+  const listed = entries.map(
+    ({ after, rows, lanes, bytes, identitiesAt }): Listed =>
+      identitiesAt === undefined
+        ? [after, rows, lanes, bytes.length]
+        : [after, rows, lanes, bytes.length, identitiesAt],
+  );
   const json = new TextEncoder().encode(JSON.stringify(listed));
   let end = padded(headerBytes + json.length);
   const segment = new Uint8Array(entries.reduce((length, { bytes }) => length + padded(bytes.length), end));
@@ -39,8 +45,11 @@ export function encodeLogSegment(entries: readonly StoredEntry[]): Uint8Array {
   return segment;
 }
 
-/** The accepted readings with sequences in (after, through], an entry at a time. */
-export function* decodeLogSegment(given: Uint8Array, after = 0, through = Number.POSITIVE_INFINITY): Generator<Rows> {
+/** The accepted readings with sequences in (after, through], an entry at a time. `identified` is as for `widen`. */
+export function* decodeLogSegment(
+  given: Uint8Array,
+  { after = 0, through = Number.POSITIVE_INFINITY, identified = true } = {},
+): Generator<Rows> {
   const segment = given.byteOffset % 8 === 0 ? given : given.slice();
   const [found, jsonBytes] = new Uint32Array(segment.buffer, segment.byteOffset, 2);
   if (found !== format) throw new Error(`Unknown log segment format ${found}.`);
@@ -48,15 +57,23 @@ export function* decodeLogSegment(given: Uint8Array, after = 0, through = Number
     new TextDecoder().decode(segment.subarray(headerBytes, headerBytes + jsonBytes!)),
   );
   let end = padded(headerBytes + jsonBytes!);
-  for (const [first, count, lanes, length] of listed) {
+  for (const [first, count, lanes, length, identitiesAt] of listed) {
     const bytes = segment.subarray(end, end + length);
     end += padded(length);
-    const verdicts = bytes.subarray(length - count);
-    const rows = new Uint16Array(count);
-    let taken = 0;
-    for (let row = Math.max(0, after - first); row < Math.min(count, through - first); row++)
-      if (verdicts[row] === Verdict.accepted) rows[taken++] = row;
-    if (taken === 0) continue;
-    yield { batch: new Batch(widen(bytes.subarray(0, length - count), lanes, count)), rows: rows.subarray(0, taken) };
+    const rows = acceptedRows(
+      bytes.subarray(length - count),
+      Math.max(0, after - first),
+      Math.min(count, through - first),
+    );
+    if (rows.length === 0) continue;
+    const batch = widen(bytes.subarray(0, length - count), { lanes, identitiesAt }, count, identified);
+    yield { batch, rows };
   }
+}
+
+function acceptedRows(verdicts: Uint8Array, from: number, to: number): Uint16Array {
+  const rows = new Uint16Array(verdicts.length);
+  let count = 0;
+  for (let row = from; row < to; row++) if (verdicts[row] === Verdict.accepted) rows[count++] = row;
+  return rows.subarray(0, count);
 }

@@ -76,6 +76,10 @@ export function isKeyed({ stamped, repeats }: Sections, row: number): boolean {
   return stamped[row] === 1 || repeats?.[row] === BY_KEY;
 }
 
+export function hasKeyedRows({ stamped, repeats }: Sections): boolean {
+  return stamped.includes(1) || (repeats?.includes(BY_KEY) ?? false);
+}
+
 /**
  * Puts in `words` the two that a keyed row's identity was stirred from. The rows of one request share the second, and
  * the first differs only by XOR with their positions. So a batch need carry neither its key nor its positions.

@@ -5,8 +5,8 @@
 export const defaultTunables = {
   /** How long a leaf keeps a reading's identity. Older resends are settled against the archive. */
   identityMs: 15 * 60_000,
-  /** A leaf writes a segment once its log has gathered this many bytes or entries, or its first entry is this old. */
-  segmentBytes: 8 * 1024 * 1024,
+  /** A leaf writes a segment once it has this many bytes of decoded batches or entries, or its first entry is this old. */
+  segmentBytes: 12 * 1024 * 1024,
   segmentEntries: 8192,
   segmentMs: 60 * 60_000,
   /** How long a leaf's segment waits for others before it is made Parquet, if too few come to fill a file. */

@@ -45,7 +45,7 @@ export class PieceReader {
       }
       const bytes = await this.#get(segment);
       if (bytes.length !== segment.bytes || crc32(bytes) !== segment.check.crc) throw new DamagedFile();
-      yield* selected(decodeLogSegment(bytes, range?.after, range?.through), options);
+      yield* selected(bytes, range, options);
     } catch (error) {
       throw error instanceof DamagedFile ? damaged(segment, "damaged") : error;
     }
@@ -63,7 +63,7 @@ export class PieceReader {
       const end = reply.ok && reply.through > start ? Math.min(through, reply.through) : through;
       if (reply.ok && reply.bytes) {
         this.bytes += reply.bytes.length;
-        yield* selected(decodeLogSegment(reply.bytes, start, end), options);
+        yield* selected(reply.bytes, { after: start, through: end }, options);
       } else yield* this.#readTrimmed({ leaf, after: start, through: end }, options);
       start = end;
     }
@@ -104,8 +104,13 @@ export function select({ batch, rows }: Rows, { span: { from, to }, sources }: R
   return sources ? rowsWhere(timely, (row) => sources.has(batch.source(row))) : timely;
 }
 
-function* selected(entries: Iterable<Rows>, options: ReadOptions): Generator<Rows> {
-  for (const entry of entries) {
+function* selected(
+  segment: Uint8Array,
+  range: Omit<LogRange, "leaf"> | undefined,
+  options: ReadOptions,
+): Generator<Rows> {
+  const identified = !options.fields && !options.rewriting;
+  for (const entry of decodeLogSegment(segment, { ...range, identified })) {
     const rows = select(entry, options);
     if (rows.length > 0) yield { batch: entry.batch, rows };
   }

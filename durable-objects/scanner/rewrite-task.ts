@@ -29,7 +29,7 @@ export async function rewriteTask(
 
   const kept: Rows[] = [];
   for (const segment of segments) {
-    for await (const read of reader.read({ segment }, { span: segment.span })) {
+    for await (const read of reader.read({ segment }, { span: segment.span, rewriting: true })) {
       const rows = remover ? await remover.remove(read) : read.rows;
       if (rows.length > 0) kept.push({ batch: read.batch, rows });
     }

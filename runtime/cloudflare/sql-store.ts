@@ -20,6 +20,8 @@ export class SqlStore implements BilledStore {
   readonly #storage: DurableObjectStorage;
   readonly #sql: SqlStorage;
   #empty: boolean;
+  /** As of the last write. Asking SQLite costs a statement. */
+  #bytes: number | undefined;
 
   constructor(storage: DurableObjectStorage) {
     this.#storage = storage;
@@ -28,7 +30,9 @@ export class SqlStore implements BilledStore {
   }
 
   get bytes(): number {
-    return this.#empty ? 0 : this.#sql.databaseSize;
+    if (this.#empty) return 0;
+    this.#bytes ??= this.#sql.databaseSize;
+    return this.#bytes;
   }
 
   get(key: string): Uint8Array | undefined {
@@ -68,6 +72,7 @@ export class SqlStore implements BilledStore {
   }
 
   #write(statement: string, ...values: unknown[]): void {
+    this.#bytes = undefined;
     this.rowsWritten += this.#sql.exec(statement, ...values).rowsWritten;
   }
 }

@@ -114,6 +114,7 @@ function noteOwnColumns(sections: Sections, rows: Uint16Array, needed: Set<OwnNa
   }
 }
 
+/** A lane of a whole batch counts as full. It is mostly so, and the counts only rank the fields. */
 function countCells(
   { times, columnLanes, columnTypes, denseNumbers, denseTexts, sparseStarts, sparseColumns, sparseTypes }: Sections,
   rows: Uint16Array,
@@ -122,9 +123,14 @@ function countCells(
   for (let column = 0; column < columnLanes.length; column++) {
     if (columnLanes[column] === NO_LANE) continue;
     const start = columnLanes[column]! * times.length;
-    const count =
-      columnTypes[column] === NUMBER ? countNumbers(denseNumbers, start, rows) : countTexts(denseTexts, start, rows);
-    add(column, columnTypes[column]!, count);
+    const type = columnTypes[column]!;
+    if (rows.length === times.length) add(column, type, rows.length);
+    else
+      add(
+        column,
+        type,
+        type === NUMBER ? countNumbers(denseNumbers, start, rows) : countTexts(denseTexts, start, rows),
+      );
   }
   if (sparseStarts.length === 0) return;
   for (const row of rows) {

@@ -16,6 +16,8 @@ export interface ReadOptions {
   sources?: ReadonlySet<string> | undefined;
   /** The fields to read, in any letter case. If it is left out, whole readings are read, with their identities. */
   fields?: readonly string[] | undefined;
+  /** The readings go straight into another file, so identities that their content gives need not be computed. */
+  rewriting?: boolean | undefined;
   /** Each batch is of use only until the next is asked for, so they can share their memory. */
   fleeting?: boolean | undefined;
 }

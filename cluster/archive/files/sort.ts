@@ -1,6 +1,7 @@
 import type { Rows } from "../../../core/archive/rows.ts";
 import type { TimeSpan } from "../../../core/archive/spans.ts";
 import { nanosecondsOf } from "../../../core/batch/times.ts";
+import { getOrCreate } from "../../../core/lists.ts";
 import { rangeOf } from "./format/bounds.ts";
 
 export interface SortedFile {
@@ -35,7 +36,7 @@ export class Sorter {
     const ids = new Map<string, number>();
     let start = 0;
     for (const some of readings) {
-      this.#note(some, start, ids);
+      note(some, ids, this.#sourceIds.subarray(start), this.#wholeMs.subarray(start));
       start += some.rows.length;
     }
     this.#sources = [...ids.keys()];
@@ -73,37 +74,11 @@ export class Sorter {
     };
     let first = 0;
     for (const [part, { rows }] of this.#readings.entries()) {
-      this.#place(part, rows, first, places, picked);
+      placeRows(part, rows, places.subarray(first), picked.parts, picked.rows);
       first += rows.length;
     }
+    placeTimesAndSources(this.#wholeMs, this.#sourceIds, places, picked.wholeMs, picked.sourceIds);
     return picked;
-  }
-
-  #place(part: number, given: Uint16Array, first: number, places: Int32Array, picked: Picked): void {
-    const { parts, rows, wholeMs, sourceIds } = picked;
-    for (let at = 0; at < given.length; at++) {
-      const place = places[first + at]!;
-      if (place < 0) continue;
-      parts[place] = part;
-      rows[place] = given[at]!;
-      wholeMs[place] = this.#wholeMs[first + at]!;
-      sourceIds[place] = this.#sourceIds[first + at]!;
-    }
-  }
-
-  #note({ batch, rows }: Rows, start: number, ids: Map<string, number>): void {
-    const { times, sources } = batch;
-    const idsByCode = new Array<number>(batch.textCount + 1).fill(-1);
-    for (let at = 0; at < rows.length; at++) {
-      const code = sources[rows[at]!]!;
-      if (idsByCode[code] === -1) {
-        const source = batch.text(code);
-        if (!ids.has(source)) ids.set(source, ids.size);
-        idsByCode[code] = ids.get(source)!;
-      }
-      this.#sourceIds[start + at] = idsByCode[code]!;
-      this.#wholeMs[start + at] = Math.floor(times[rows[at]!]!);
-    }
   }
 
   /** A radix sort: by nanoseconds, and then by each digit of the milliseconds from the lowest. */
@@ -112,9 +87,8 @@ export class Sorter {
     const count = wholeMs.length;
     const radix = count < 4096 ? 256 : 65_536;
     const keys = new Uint32Array(count);
-    let order: Uint32Array = new Uint32Array(count);
+    let order = countingUp(count);
     let spare: Uint32Array = new Uint32Array(count);
-    for (let at = 0; at < count; at++) order[at] = at;
     const sortBy = (values: Float64Array) => {
       const [least, greatest] = rangeOf(values);
       for (let unit = 1; unit <= greatest - least; unit *= radix) {
@@ -133,6 +107,49 @@ export class Sorter {
     sortBy(wholeMs);
     return order;
   }
+}
+
+// The loops are functions, since V8 discards a short-lived class's optimized code at each full garbage collection.
+
+function note({ batch, rows }: Rows, ids: Map<string, number>, sourceIds: Uint32Array, wholeMs: Float64Array): void {
+  const { times, sources } = batch;
+  const idsByCode = new Array<number>(batch.textCount + 1).fill(-1);
+  for (let at = 0; at < rows.length; at++) {
+    const code = sources[rows[at]!]!;
+    if (idsByCode[code] === -1) idsByCode[code] = getOrCreate(ids, batch.text(code), () => ids.size);
+    sourceIds[at] = idsByCode[code]!;
+    wholeMs[at] = Math.floor(times[rows[at]!]!);
+  }
+}
+
+function placeRows(part: number, given: Uint16Array, places: Int32Array, parts: Uint32Array, rows: Uint16Array): void {
+  for (let at = 0; at < given.length; at++) {
+    const place = places[at]!;
+    if (place < 0) continue;
+    parts[place] = part;
+    rows[place] = given[at]!;
+  }
+}
+
+function placeTimesAndSources(
+  wholeMs: Float64Array,
+  sourceIds: Uint32Array,
+  places: Int32Array,
+  placedMs: Float64Array,
+  placedIds: Uint32Array,
+): void {
+  for (let at = 0; at < places.length; at++) {
+    const place = places[at]!;
+    if (place < 0) continue;
+    placedMs[place] = wholeMs[at]!;
+    placedIds[place] = sourceIds[at]!;
+  }
+}
+
+function countingUp(count: number): Uint32Array {
+  const numbers = new Uint32Array(count);
+  for (let at = 0; at < count; at++) numbers[at] = at;
+  return numbers;
 }
 
 function lookUp(ranks: Uint32Array, ids: Uint32Array, numbers: Uint32Array): Uint32Array {

@@ -59,6 +59,8 @@ class FileWriter {
   readonly #routed: Routed[];
   /** The buffers of these columns stay empty. */
   readonly #lanes = new Map<ColumnBuffer, Lane>();
+  /** Whether no value has to be fetched by rows, as is usual. */
+  readonly #isAllLanes: boolean;
   /** For each request in the row group, by its high key word: the low one of its first reading. */
   readonly #lowWords = new Map<number, number>();
   readonly #keyWords = new Int32Array(2);
@@ -77,6 +79,7 @@ class FileWriter {
       const names = layout.fields.flatMap(([name, kind]) => (kind === type ? [name] : []));
       for (const [name, lane] of lanesOf(readings, names)) this.#lanes.set(byField.get(`${type} ${name}`)!, lane);
     }
+    this.#isAllLanes = this.#buffers.length === 2 + this.#lanes.size;
     const targetOf = (name: string, type: FieldType) => {
       const buffer = byField.get(`${type} ${name}`);
       if (buffer) return this.#lanes.has(buffer) ? undefined : buffer;
@@ -136,13 +139,17 @@ class FileWriter {
     const sources = new Float64Array(rows.length);
     const hasDetails = this.#layout.own.length > 2;
     this.#lowWords.clear();
-    for (let at = 0; !group.isFull; at++) {
-      const routed = this.#routed[parts[at]!]!;
-      const row = rows[at]!;
-      const isSame = at > 0 && sourceIds[at] === sourceIds[at - 1];
-      sources[at] = isSame ? sources[at - 1]! : group.codeOf(routed.batch, routed.batch.sources[row]!);
-      if (hasDetails) this.#addDetails(routed.batch.sections, row, at);
-      group.add(routed, row);
+    while (!group.isFull) {
+      const start = group.rowCount;
+      const end = endOfRun(sourceIds, start, rows.length);
+      const { batch } = this.#routed[parts[start]!]!;
+      sources.fill(group.codeOf(batch, batch.sources[rows[start]!]!), start, end);
+      if (this.#isAllLanes) group.rowCount = end;
+      for (let at = group.rowCount; at < end && (at === start || !group.isFull); at++) {
+        const routed = this.#routed[parts[at]!]!;
+        if (hasDetails) this.#addDetails(routed.batch.sections, rows[at]!, at);
+        group.add(routed, rows[at]!);
+      }
     }
     return sources.subarray(0, group.rowCount);
   }
@@ -174,6 +181,13 @@ class FileWriter {
     const others = this.#buffers.slice(2).map((buffer) => group.encode(buffer));
     return [group.encodeSources(sources), { ...times, bounds: longBounds(BigInt(least), BigInt(greatest)) }, ...others];
   }
+}
+
+/** Where the values from `start` on stop being equal, or else `end`. */
+function endOfRun(values: Uint32Array, start: number, end: number): number {
+  let at = start + 1;
+  while (at < end && values[at] === values[start]) at++;
+  return at;
 }
 
 function joined(pieces: readonly Uint8Array[]): Uint8Array {

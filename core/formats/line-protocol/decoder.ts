@@ -14,6 +14,17 @@ export function decodeLines(bytes: Uint8Array, options: DecodeOptions): Decoded 
   // Not one of the assembler's own fields, since a line may have a tag or field called `time` as well.
   const time = new Field("time", new FieldRoles({ ...options, timeField: "time" }));
   time.type = TEXT;
+  readPoints(bytes, assembler, timeField === false ? undefined : time, timestampUnitSeconds);
+  const decoded = assembler.finish();
+  const problem = options.allOrNone && decoded.ok ? decoded.problems[0] : undefined;
+  return problem ? unreadable(problem.code, `No point was taken; line ${problem.line}: ${problem.message}`) : decoded;
+}
+
+/**
+ * A function of its own, since V8 discards optimized code that has met an options object at each full garbage collection.
+ * `time` takes the timestamps, unless they are to be ignored.
+ */
+function readPoints(bytes: Uint8Array, assembler: Assembler, time: Field | undefined, unitSeconds?: number): void {
   const reader = new PointReader(bytes, assembler);
   const { timestamp } = reader;
   let explained = 0;
@@ -23,8 +34,8 @@ export function decodeLines(bytes: Uint8Array, options: DecodeOptions): Decoded 
     reader.read();
     const { error } = reader;
     if (error === undefined) {
-      if (timestamp.length > 0 && timeField !== false && !reader.hasTimeField) {
-        if (timestampUnitSeconds) time.text.write(`${Number(timestamp.toString()) * timestampUnitSeconds}`);
+      if (time && timestamp.length > 0 && !reader.hasTimeField) {
+        if (unitSeconds) time.text.write(`${Number(timestamp.toString()) * unitSeconds}`);
         else time.text.point(bytes, timestamp.start, timestamp.end);
         assembler.put(time);
       }
@@ -32,7 +43,4 @@ export function decodeLines(bytes: Uint8Array, options: DecodeOptions): Decoded 
     } else if (typeof error !== "string") assembler.reject(error);
     else assembler.reject(explained++ < limits.problemsMax ? lineSyntaxFault(error, bytes, reader.errorAt) : badLine);
   }
-  const decoded = assembler.finish();
-  const problem = options.allOrNone && decoded.ok ? decoded.problems[0] : undefined;
-  return problem ? unreadable(problem.code, `No point was taken; line ${problem.line}: ${problem.message}`) : decoded;
 }

@@ -64,21 +64,23 @@ function readPlainCount({ bytes, start, end }: Span, unitDigits: number | undefi
   const digits = unitDigits ?? unitDigitsBySize(end - start);
   const secondsEnd = end - digits;
   if (secondsEnd <= start || secondsEnd - start > 12 || bytes[start] === ZERO) return false;
-  const seconds = valueOfDigits(bytes, start, secondsEnd);
+  const billionsEnd = Math.max(start, secondsEnd - 9);
+  const billions = valueOfDigits(bytes, start, billionsEnd);
+  const seconds = valueOfDigits(bytes, billionsEnd, secondsEnd);
   const rest = valueOfDigits(bytes, secondsEnd, end);
-  if (seconds < 0 || rest < 0) return false;
-  instant.seconds = seconds;
+  if ((billions | seconds | rest) < 0) return false;
+  instant.seconds = billions * 1e9 + seconds;
   instant.nanoseconds = rest * nanosecondsPerUnit[digits]!;
   return true;
 }
 
-/** -1 if any byte is not a digit. */
+/** Of nine digits at most, so that it is done in integers. -1 if any byte is not a digit. */
 function valueOfDigits(bytes: Uint8Array, start: number, end: number): number {
   let value = 0;
   for (let at = start; at < end; at++) {
     const digit = bytes[at]! - 0x30;
-    if (digit < 0 || digit > 9) return -1;
-    value = value * 10 + digit;
+    if (digit >>> 0 > 9) return -1;
+    value = (Math.imul(value, 10) + digit) | 0;
   }
   return value;
 }

@@ -20,6 +20,8 @@ export interface Segment {
   sources: [first: string, last: string] | null;
   readings: number;
   bytes: number;
+  /** Of a log segment: the size of its batches once they are decoded. */
+  rawBytes?: number;
   /** The CRC-32 of the file's last `bytes`: all of a log segment, or the footer of a Parquet file. */
   check: { bytes: number; crc: number };
 }

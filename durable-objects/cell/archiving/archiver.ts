@@ -1,7 +1,7 @@
 import type { DirectoryHolder } from "../../../cluster/directory/editor.ts";
 import { fetchDirectory } from "../../../cluster/directory/fetch.ts";
 import { begunAt, segmentKey } from "../../../core/archive/keys.ts";
-import { encodeLogSegment } from "../../../core/archive/log-segment.ts";
+import { encodeLogSegment, rawBytesOf } from "../../../core/archive/log-segment.ts";
 import { hullOf } from "../../../core/archive/spans.ts";
 import type { LogRange, Segment } from "../../../core/protocol/data/archive.ts";
 import { limits } from "../../../core/protocol/limits.ts";
@@ -71,9 +71,9 @@ export class Archiver implements PumpWork {
   }
 
   /** Must be called with each new log entry. */
-  note({ storedBytes, acceptedAt }: LogEntry): void {
+  note({ batch, acceptedAt }: LogEntry): void {
     this.#state.gathered ??= { bytes: 0, entries: 0, since: acceptedAt };
-    this.#state.gathered.bytes += storedBytes;
+    this.#state.gathered.bytes += batch?.bytes.length ?? 0;
     this.#state.gathered.entries++;
   }
 
@@ -150,6 +150,7 @@ export class Archiver implements PumpWork {
       sources: null,
       readings: kept.reduce((sum, { counts }) => sum + counts.accepted, 0),
       bytes: bytes.length,
+      rawBytes: kept.reduce((sum, entry) => sum + rawBytesOf(entry), 0),
       check: { bytes: bytes.length, crc: crc32(bytes) },
     };
     const { ok } = await port.bucket.put(segment.key, bytes);
@@ -167,7 +168,7 @@ export class Archiver implements PumpWork {
       if (entry.through > end) break;
       entries.push(entry);
       through = entry.through;
-      bytes += entry.bytes.length;
+      bytes += rawBytesOf(entry);
       if (bytes >= segmentBytes || entries.length >= segmentEntries) break;
     }
     if (through === after) this.#nothingThrough = end;

@@ -35,9 +35,7 @@ export class LogReader {
   read(range: Omit<RequestOf<"cell", "readLog">, "directoryVersion">): { bytes: Uint8Array | null; through: number } {
     const most = lookedAtMax[range.background ? "background" : "usual"];
     const after = Math.max(range.after, this.#start);
-    const known = this.#stretches.get(`${after}`);
-    const skips = known && !(known.span && overlap(known.span, range.span));
-    const stretch: Stretch = skips ? { ...known } : { through: after, span: null };
+    const stretch = this.#knownToMiss(after, range);
     const entries: PackedEntry[] = [];
     const looked = { entries: 0, bytes: 0, keptBytes: 0 };
     const from = stretch.through;
@@ -56,5 +54,16 @@ export class LogReader {
     if (stretch.through === from && from < range.through) return { bytes: null, through: range.through };
     this.#stretches.set(`${after}`, stretch, weigh(`${after}`, stretch));
     return { bytes: encodeLogSegment(entries), through: Math.min(stretch.through, range.through) };
+  }
+
+  /** As much of the log after this sequence as earlier calls show to have nothing in the range's span. */
+  #knownToMiss(after: number, range: { span: TimeSpan; through: number }): Stretch {
+    let missed: Stretch = { through: after, span: null };
+    while (missed.through < range.through) {
+      const next = this.#stretches.get(`${missed.through}`);
+      if (!next || next.through === missed.through || (next.span && overlap(next.span, range.span))) break;
+      missed = { through: next.through, span: hullOf([missed.span, next.span]) };
+    }
+    return missed;
   }
 }

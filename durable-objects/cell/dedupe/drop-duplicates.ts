@@ -36,13 +36,17 @@ export class RowJudge {
   verdicts(): Uint8Array {
     const { count, times, stamped } = this.#batch;
     const { identities, keyed } = this.#memory;
-    const [list, from, through] = [this.#list, plainFrom(this.#bounds), this.#bounds.through];
     const verdicts = new Uint8Array(count);
-    for (let row = 0; row < count; row++) {
+    const isKeyed = (row: number) => keyed !== null && (keyed.all || stamped[row] === 1);
+    const [from, through] = [plainFrom(this.#bounds), this.#bounds.through];
+    const judged =
+      keyed && (keyed.all || stamped.includes(1))
+        ? 0
+        : judgePlain(identities, this.#list, times, from, through, verdicts);
+    for (let row = judged; row < count; row++) {
       const time = times[row]!;
-      const byKey = keyed !== null && (keyed.all || stamped[row] === 1);
-      if (byKey || time < from || time > through) verdicts[row] = this.#judge(row, byKey ? keyed : null);
-      else if (!identities.add(list, row)) verdicts[row] = Verdict.duplicate;
+      if (isKeyed(row) || time < from || time > through) verdicts[row] = this.#judge(row, isKeyed(row) ? keyed : null);
+      else verdicts[row] = this.#add(row);
     }
     for (const row of this.#newerThanTheirSources(this.#old)) verdicts[row] = this.#add(row);
     return verdicts;
@@ -98,4 +102,22 @@ export class RowJudge {
   #add(row: number): number {
     return this.#memory.identities.add(this.#list, row) ? Verdict.accepted : Verdict.duplicate;
   }
+}
+
+/**
+ * The fast path for live readings with times of their own. It stops at the first row outside [from, through], and returns
+ * its number. It is no method, since V8 discards a short-lived class's optimized code at each full garbage collection.
+ */
+function judgePlain(
+  identities: Identities,
+  list: IdentityList,
+  times: Float64Array,
+  from: number,
+  through: number,
+  verdicts: Uint8Array,
+): number {
+  let row = 0;
+  for (; row < times.length && times[row]! >= from && times[row]! <= through; row++)
+    if (!identities.add(list, row)) verdicts[row] = Verdict.duplicate;
+  return row;
 }

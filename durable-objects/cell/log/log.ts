@@ -1,6 +1,6 @@
 import type { StoredEntry } from "../../../core/archive/log-segment.ts";
 import { spanHolding, type TimeSpan } from "../../../core/archive/spans.ts";
-import { Batch } from "../../../core/batch/batch.ts";
+import type { Batch } from "../../../core/batch/batch.ts";
 import { narrow, widen } from "../../../core/batch/narrow.ts";
 import type { Counts } from "../../../core/protocol/data/parcel.ts";
 import type { Rejection } from "../../../core/protocol/data/sources.ts";
@@ -32,8 +32,6 @@ export interface LogEntry extends Header {
   through: number;
   batch: Batch | null;
   verdicts: Uint8Array;
-  /** The size of the batch and the verdicts in storage. */
-  storedBytes: number;
 }
 
 /** An entry as it is stored, which costs no decoding. */
@@ -41,7 +39,7 @@ export interface PackedEntry extends Header, StoredEntry {
   through: number;
 }
 
-export type NewEntry = Omit<LogEntry, "after" | "through" | "span" | "storedBytes">;
+export type NewEntry = Omit<LogEntry, "after" | "through" | "span">;
 
 /**
  * The leaf's write-ahead log. Parcels, segments, deliveries to subscribers and recent identities are all built from it.
@@ -80,12 +78,9 @@ export class Log {
       verdicts,
       after,
       through,
-      storedBytes: 0,
     };
-    const [key, header, ...parts] = recordOf(logged);
     this.#last = through;
-    this.#records.add(key, header, ...parts);
-    logged.storedBytes = parts.reduce((sum, { length }) => sum + length, 0);
+    this.#records.add(...recordOf(logged));
     return logged;
   }
 
@@ -103,10 +98,10 @@ export class Log {
 
   /** The entries that hold a sequence above `sequence`, read one at a time. */
   *after(sequence: number): Generator<LogEntry> {
-    for (const { bytes, rows, lanes, ...entry } of this.packedAfter(sequence)) {
+    for (const { bytes, rows, lanes, identitiesAt, ...entry } of this.packedAfter(sequence)) {
       const batchBytes = bytes.length - rows;
-      const batch = rows > 0 ? new Batch(widen(bytes.subarray(0, batchBytes), lanes, rows)) : null;
-      yield { ...entry, batch, verdicts: bytes.subarray(batchBytes), storedBytes: bytes.length };
+      const batch = rows > 0 ? widen(bytes.subarray(0, batchBytes), { lanes, identitiesAt }, rows) : null;
+      yield { ...entry, batch, verdicts: bytes.subarray(batchBytes) };
     }
   }
 
@@ -114,7 +109,7 @@ export class Log {
   *packedAfter(sequence: number): Generator<PackedEntry> {
     if (sequence >= this.#last) return;
     for (const key of this.#records.walk(onwards(prefix, sequence + 1))) {
-      const { value, bytes } = this.#records.read<Header & Pick<StoredEntry, "rows" | "lanes">>(key)!;
+      const { value, bytes } = this.#records.read<Header & Omit<StoredEntry, "after" | "bytes">>(key)!;
       const through = numberEnding(key);
       yield { ...value, after: through - Math.max(1, value.rows), through, bytes };
     }
@@ -131,10 +126,10 @@ export class Log {
   }
 }
 
-/** An entry as it is stored: a header, the batch with its columns packed as `lanes` says, and each row's verdict. */
+/** An entry as it is stored: a header, the narrowed batch, and each row's verdict. */
 function recordOf(entry: LogEntry): [key: string, header: object, ...parts: Uint8Array[]] {
   const { acceptedAt, counts, watched, region, rejections, gap, settled, span, batch, verdicts, through } = entry;
-  const { lanes, pieces } = batch ? narrow(batch) : { lanes: [], pieces: [] };
+  const { pieces, ...packing } = batch ? narrow(batch) : { lanes: [], pieces: [] };
   const header = {
     acceptedAt,
     counts,
@@ -145,7 +140,7 @@ function recordOf(entry: LogEntry): [key: string, header: object, ...parts: Uint
     settled,
     span,
     rows: batch?.count ?? 0,
-    lanes,
+    ...packing,
   };
   return [prefix + sortable(through), header, ...pieces, verdicts];
 }

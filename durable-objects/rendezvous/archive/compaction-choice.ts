@@ -18,7 +18,7 @@ export type Sizes = Pick<Tunables, "fileReadings" | "compactAfterMs" | "segmentM
 type File = Pick<IndexedFile, "segment" | "rawBytes" | "indexedAt">;
 
 /** The `rawBytes` of a full file. A scanner holds two in memory. */
-const fileRawBytes = 12 * 1024 * 1024;
+const fileRawBytes = 16 * 1024 * 1024;
 /** This many files of one tier make one of the next. */
 const tierRatio = 4;
 /** Two files are cut again if they share this much of the longer one's span. */

@@ -40,7 +40,7 @@ export class Files {
   addRange(range: LogRange, segment: Segment | null): void {
     if (!this.ranges.admits(range) || (segment && this.sweep.refuses(segment.key))) return;
     this.ranges.add(range, segment);
-    if (segment) this.#change([], [{ segment, rawBytes: segment.bytes, range }]);
+    if (segment) this.#change([], [{ segment, rawBytes: segment.rawBytes ?? segment.bytes, range }]);
   }
 
   /** Has a scanner write the files' readings anew, but for those that `without` picks. Throws a `Failure`. */

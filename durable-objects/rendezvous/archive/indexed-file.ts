@@ -6,7 +6,7 @@ export interface IndexedFile {
   /** Rises with each file that is indexed. */
   serial: number;
   indexedAt: number;
-  /** About what its readings took in a leaf's log. Unlike a compressed size, this says how much memory they need. */
+  /** About how much memory its readings take as batches. */
   rawBytes: number;
   /** Of a log segment. */
   range?: LogRange;

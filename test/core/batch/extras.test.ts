@@ -36,9 +36,9 @@ test("selected rows keep the sections that they need", () => {
 
 test("narrowing keeps them", () => {
   const batch = batchFrom(mixed.repeat(10));
-  const { lanes, pieces } = narrow(batch);
-  expect(lanes).toContainEqual([0, 1]);
-  expect(widen(new Uint8Array(Buffer.concat(pieces)), lanes, batch.count)).toEqual(batch.bytes);
+  const { pieces, ...packing } = narrow(batch);
+  expect(packing.lanes).toContainEqual([0, 1, 1]);
+  expect(widen(new Uint8Array(Buffer.concat(pieces)), packing, batch.count).bytes).toEqual(batch.bytes);
 });
 
 // Batches outlive a release. If this fails, add a format version: do not change these bytes.

@@ -56,9 +56,14 @@ export function encodeLongs(values: BigInt64Array): Chunk {
 
 export const bytesOf = (view: ArrayBufferView) => new Uint8Array(view.buffer, view.byteOffset, view.byteLength);
 
+/** Each page is built here and copied out. That saves allocating, and lets V8 keep the code that it has optimized. */
+const pageWriter = new ByteWriter();
+
 /** A page starts with its definition levels, after their length: 1 for each row that has a value. */
 function startPage(rows: Uint16Array | null, rowCount: number): ByteWriter {
-  const page = new ByteWriter(64 + 2 * (rows?.length ?? rowCount));
+  const page = pageWriter;
+  page.offset = 0;
+  page.index = 0;
   page.appendUint32(0);
   if (rows === null || rows.length === 0) {
     page.appendVarInt(rowCount << 1);

@@ -33,7 +33,7 @@ test("a job takes two full files at most, or one of any size", () => {
 });
 
 test("readings that are large are cut into files by their bytes", () => {
-  const heavy = file("log", 100, { rawBytes: 8 * MiB });
+  const heavy = file("log", 100, { rawBytes: 12 * MiB });
   expect(readingsPerFile([heavy, heavy], sizes)).toBe(100);
 });
 
