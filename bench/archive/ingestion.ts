@@ -14,30 +14,25 @@ export async function compareIngestion(): Promise<void> {
   await compare({
     title: "POSTs of 1,000 readings as line protocol, with the writing and compaction of their files",
     own: { label: "archive", start: startArchiving },
-    rivals: [{ label: "before", start: async () => draining(await startBridgenet({ checkout })), goal: 0.75 }],
+    rivals: [{ label: "before", start: () => startBridgenet({ checkout }), goal: 0.75 }],
     makeBody: bodyMaker("line protocol"),
     roundMs: 4000 * scale,
   });
 }
 
+/** It is charged for all the work that it does between its rounds. */
 async function startArchiving(): Promise<Target> {
   const target = await startBridgenet();
   return {
-    ...draining(target),
-    // One segment may be waiting for a timer. The next round is charged for it.
-    rest: async () => ok((await archiveOf(target, "motes")).uncompacted <= 1, "Compaction has not caught up."),
-  };
-}
-
-/** Both sides are charged for the work that follows a round. Only their clocks are watched, which costs them nothing. */
-function draining(target: Target): Target {
-  return {
     ...target,
+    // Only its clock is watched, which costs it nothing.
     async drain() {
       const busyBeforeMs = target.busyMs();
       for (let lastMs = Number.NEGATIVE_INFINITY; target.busyMs() > lastMs + 10; await sleep(1000))
         lastMs = target.busyMs();
       return target.busyMs() - busyBeforeMs;
     },
+    // One segment may be waiting for a timer. The next round is charged for it.
+    rest: async () => ok((await archiveOf(target, "motes")).uncompacted <= 1, "Compaction has not caught up."),
   };
 }

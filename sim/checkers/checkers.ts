@@ -132,26 +132,19 @@ export function checkRevisions(history: Result[], subscribers: Pick<Subscriber, 
 export interface History {
   results: Result[];
   readings: Counted[];
-  /** Whether a reading of its window shows in a result. One that a join drops changes nothing, and needs no revision. */
-  shows?: ((result: Result, reading: Counted) => boolean) | undefined;
 }
 
 /**
  * Checks that a subscriber received the last revision of every window that has a reading sent after it subscribed, or
  * after its last gap.
  */
-export function checkResultsReceived(
-  { results, since }: Subscriber,
-  { results: history, readings, shows }: History,
-): void {
+export function checkResultsReceived({ results, since }: Subscriber, { results: history, readings }: History): void {
   const later = readings.filter(({ firstSentAt }) => firstSentAt > since!);
   const received = new Set(results.map(({ start, revision }) => `${start} ${revision}`));
-  for (const result of history) {
-    const { query, start, end, revision } = result;
+  for (const { query, start, end, revision } of history) {
     const [from, to] = [Date.parse(start), Date.parse(end)];
     ok(
-      received.has(`${start} ${revision}`) ||
-        !later.some((reading) => from <= reading.time && reading.time < to && (shows?.(result, reading) ?? true)),
+      received.has(`${start} ${revision}`) || !later.some(({ time }) => from <= time && time < to),
       `A subscriber to ${query} never heard revision ${revision} of the window at ${start}.`,
     );
   }

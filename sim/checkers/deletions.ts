@@ -6,8 +6,8 @@ export interface Deletion {
   to: number;
   source: string | undefined;
   firstSentAt: number;
-  /** How often it has been sent. One that failed may have deleted readings too. */
-  attempts: number;
+  /** When each attempt that failed was sent. */
+  failed: number[];
   /** When the attempt that succeeded was sent, and when it was answered. Infinite until then. */
   lastSentAt: number;
   endedAt: number;
@@ -30,21 +30,22 @@ export class Deletions {
     );
   }
 
-  /** How often the reading may have been deleted, if it was sent again each time. */
+  /**
+   * How often the reading may have been deleted: once by each deletion, and again if it was resent after an attempt that
+   * failed. That attempt may have deleted it and lost only its reply, and the next must then delete the new copy.
+   */
   timesDeleted(reading: Sent): number {
-    return this.picking(reading).reduce((times, { attempts }) => times + attempts, 0);
+    const lastAt = Math.max(...reading.attempts.map(({ endedAt }) => endedAt)) + this.lingerMs;
+    const timesBy = ({ failed }: Deletion) => 1 + failed.filter((sentAt) => sentAt <= lastAt).length;
+    return this.picking(reading).reduce((times, deletion) => times + timesBy(deletion), 0);
   }
 
   /** Whether a read that began at `moment` must not find the reading. */
   isGone(reading: Sent, moment: number): boolean {
     const { oldest, newest } = timesOf(reading);
     const lastAt = Math.max(reading.firstSentAt, ...reading.attempts.map(({ endedAt }) => endedAt)) + this.lingerMs;
-    return (
-      reading.inFlight === 0 &&
-      this.picking(reading).some(
-        ({ from, to, lastSentAt, endedAt }) =>
-          from <= oldest && newest < to && lastAt < lastSentAt && endedAt <= moment,
-      )
+    return this.picking(reading).some(
+      ({ from, to, lastSentAt, endedAt }) => from <= oldest && newest < to && lastAt < lastSentAt && endedAt <= moment,
     );
   }
 

@@ -36,10 +36,10 @@ export class Lateness {
 
   /** Whether the reading was too old or too far ahead to be counted on every attempt. */
   isUncountable(reading: Sent): boolean {
-    const { time, firstSentAt, attempts, inFlight } = reading;
+    const { time, firstSentAt, attempts } = reading;
     if (!this.#onWallClock || time === undefined) return false;
     const longestMs = Math.max(...this.#settings.map(({ latenessMs }) => latenessMs));
-    const lastAt = inFlight > 0 ? Infinity : Math.max(...attempts.map(({ endedAt }) => endedAt));
+    const lastAt = Math.max(...attempts.map(({ endedAt }) => endedAt));
     return time < firstSentAt - skewMsMax - longestMs || time > lastAt + skewMsMax + limits.futureMsMax;
   }
 

@@ -3,8 +3,9 @@ import type { Reading } from "../scenario/query-model.ts";
 /** One request that carried a reading. */
 export interface Attempt {
   sentAt: number;
+  /** The present, while it is under way. */
   endedAt: number;
-  /** `taken` if it was accepted or a duplicate, otherwise the code of its problem. Undefined if the request failed. */
+  /** `taken` if it was accepted or a duplicate, otherwise the code of its problem. Undefined if it has no reply. */
   answer: string | undefined;
 }
 
@@ -13,17 +14,15 @@ export interface Sent extends Omit<Reading, "time"> {
   time?: number;
   firstSentAt: number;
   attempts: Attempt[];
-  /** How many requests that carry it have yet to end. */
-  inFlight: number;
 }
 
 /** A reading that was counted, with the time that it was counted at. */
 export type Counted = Reading & Sent;
 
 /** The times that the reading may have: its own, or any at which it may have been stamped. */
-export function timesOf({ time, firstSentAt, attempts, inFlight }: Sent): { oldest: number; newest: number } {
+export function timesOf({ time, firstSentAt, attempts }: Sent): { oldest: number; newest: number } {
   if (time !== undefined) return { oldest: time, newest: time };
-  return { oldest: firstSentAt, newest: inFlight > 0 ? Infinity : Math.max(...attempts.map(({ endedAt }) => endedAt)) };
+  return { oldest: firstSentAt, newest: Math.max(...attempts.map(({ endedAt }) => endedAt)) };
 }
 
 export const wasAnswered = ({ attempts }: Sent, what: string) => attempts.some(({ answer }) => answer === what);

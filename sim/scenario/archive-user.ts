@@ -54,12 +54,16 @@ export class ArchiveUser {
       const selection = { from: time - random.between(0, reachMs), to: time + random.between(1, reachMs), source };
       const { from, to } = selection;
       const sources = source === undefined ? undefined : [source];
-      const deletion = { ...selection, firstSentAt: context.now, attempts: 0, lastSentAt: Infinity, endedAt: Infinity };
+      const failed: number[] = [];
+      const deletion = { ...selection, firstSentAt: context.now, failed, lastSentAt: Infinity, endedAt: Infinity };
       context.deletions.all.push(deletion);
       await context.withRetries(async () => {
         const sentAt = context.now;
-        deletion.attempts++;
-        context.cluster.note("readings deleted", await context.worker.deleteReadings(stream, { from, to, sources }));
+        const deleted = await context.worker.deleteReadings(stream, { from, to, sources }).catch((error) => {
+          failed.push(sentAt);
+          throw error;
+        });
+        context.cluster.note("readings deleted", deleted);
         Object.assign(deletion, { lastSentAt: sentAt, endedAt: context.now });
       });
       context.cluster.note("deletions");

@@ -74,11 +74,6 @@ export function randomRollUp(random: Random, stream: string): DerivedModel {
   };
 }
 
-/** Whether a reading's group has a row. A join drops groups, and so does an input that has too many. */
-export function showsIn({ rows }: Result, { site }: Counted): boolean {
-  return rows.some((row) => row.site === (site ?? null));
-}
-
 /** Checks each result against the model. The query covers the whole past, as its inputs do. */
 export function checkDerived(derived: DerivedModel, results: Result[], counted: Counted[], maxGroups: number): void {
   const { lengthMs } = Object.values(derived.inputs)[0]!;

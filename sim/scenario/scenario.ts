@@ -13,7 +13,7 @@ import { noFaults, randomFaults } from "../platform/faults.ts";
 import { Alerting } from "./alerting.ts";
 import { ArchiveUser } from "./archive-user.ts";
 import { ScenarioContext } from "./context.ts";
-import { checkDerived, type DerivedModel, randomJoin, randomRollUp, showsIn } from "./derived-model.ts";
+import { checkDerived, type DerivedModel, randomJoin, randomRollUp } from "./derived-model.ts";
 import { sabotageHandovers } from "./handover-faults.ts";
 import type { ScenarioOptions } from "./options.ts";
 import { Queries } from "./queries.ts";
@@ -285,7 +285,7 @@ class Scenario {
     for (const name of this.#derivedAgain ? ["derived", "derived-again"] : ["derived"]) {
       const results = await worker.results(name);
       checkDerived(this.#derived, results, counted, maxGroups);
-      histories.set(name, { results, readings: counted, shows: showsIn });
+      histories.set(name, { results, readings: counted });
     }
     for (const { results } of histories.values()) exceptions.checkFlags(results);
     const asked = randomQuery(random, stream);

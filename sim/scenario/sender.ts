@@ -100,7 +100,6 @@ export class Sender {
       ...(random.chance(0.9) && { v: random.between(-50, 50) }),
       firstSentAt: now,
       attempts: [],
-      inFlight: 0,
     };
     sent.push(reading);
     return reading;
@@ -112,9 +111,17 @@ export class Sender {
     const body = readings.map(({ id, source, time, site, v }) => ({ id, source, time, site, v }));
     const attempt = async () => {
       const sentAt = context.now;
+      const underWay = {
+        sentAt,
+        get endedAt() {
+          return context.now;
+        },
+        answer: undefined,
+      };
+      for (const { attempts } of readings) attempts.push(underWay);
       const note = (answerAt: (index: number) => string | undefined) => {
         for (const [index, { attempts }] of readings.entries())
-          attempts.push({ sentAt, endedAt: context.now, answer: answerAt(index) });
+          attempts[attempts.indexOf(underWay)] = { sentAt, endedAt: context.now, answer: answerAt(index) };
       };
       const { accepted, duplicate, late, rejected, problems } = await context.worker
         .send(context.stream, body, key, region)
@@ -125,8 +132,6 @@ export class Sender {
       deepStrictEqual([accepted + duplicate + late + rejected, late + rejected], [readings.length, problems.length]);
       note((index) => problems.find((problem) => problem.index === index)?.code ?? "taken");
     };
-    for (const reading of readings) reading.inFlight++;
     await context.withRetries(attempt, { once: !safe });
-    for (const reading of readings) reading.inFlight--;
   }
 }

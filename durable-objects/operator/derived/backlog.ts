@@ -19,11 +19,13 @@ export interface BacklogState {
   /** The starts of the operator's own windows that must be rebuilt, each once it has closed. */
   dirty: Spans;
   rebuild: Rebuild | null;
+  /** The starts of windows whose inputs have been revised. It is emptied when none is left to rebuild. */
+  revised?: Spans;
   /** The starts of the input windows that the buffer should hold, but may lack or have an old revision of. */
   unread: Spans;
 }
 
-export const newBacklogState = (): BacklogState => ({ dirty: [], rebuild: null, unread: [] });
+export const newBacklogState = (): BacklogState => ({ dirty: [], rebuild: null, revised: [], unread: [] });
 
 export const merge = (spans: Spans, more: readonly TimeSpan[]) => coarsened(union(spans, more), spansMax);
 
@@ -56,6 +58,16 @@ export class Backlog {
 
   markDirty(starts: readonly TimeSpan[]): void {
     if (starts.length > 0) this.#state.dirty = merge(this.#state.dirty, starts);
+  }
+
+  /** As `markDirty`, for windows that take a new revision even if they come out the same, as those at hand do. */
+  markRevised(starts: readonly TimeSpan[]): void {
+    this.markDirty(starts);
+    if (starts.length > 0) this.#state.revised = merge(this.#state.revised ?? [], starts);
+  }
+
+  isRevised(start: number): boolean {
+    return this.#state.revised?.some(({ from, to }) => from <= start && start < to) ?? false;
   }
 
   markUnread(starts: readonly TimeSpan[]): void {
@@ -105,6 +117,7 @@ export class Backlog {
   /** What the rebuild has not reached is dirty again. */
   endRebuild(): void {
     Object.assign(this.#state, { dirty: merge(this.unbuilt, []), rebuild: null });
+    if (this.#state.dirty.length === 0) this.#state.revised = [];
   }
 
   clear(): void {

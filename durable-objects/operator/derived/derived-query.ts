@@ -18,7 +18,6 @@ import { earliestMs, floorTo, foreverMs, never } from "../../../core/protocol/ti
 import type { Port } from "../../../runtime/port.ts";
 import type { Output } from "../delivery/output.ts";
 import { readWindow, recallCharacters } from "../history/reads.ts";
-import { waitingMsOf } from "../history/retention.ts";
 import { withRowsOf } from "../history/stored-result.ts";
 import type { InputNeeds, OperatorInputs } from "../inputs/operator-inputs.ts";
 import type { OperatorState, OperatorStore } from "../operator-state.ts";
@@ -128,7 +127,7 @@ export class DerivedQuery implements RebuildOwner {
       if (result) output.sendToGateways(result);
       output.readers.offer(rows());
     }
-    const expiresAt = closer.expire({ ...status, keepMs: waitingMsOf(status.keepMs, this.#port.store.bytes) }, now);
+    const expiresAt = closer.expire(status, now);
     if (output.retentionMs < foreverMs)
       this.#revisionLog.dropBefore(Math.min(this.#state.windows.keptFrom, now - output.retentionMs));
     return this.behind ? now : Math.min(expiresAt, closer.revisionDueAt, this.openResults.dueAt);
@@ -149,12 +148,12 @@ export class DerivedQuery implements RebuildOwner {
     this.#output.runDue();
   }
 
-  /** A result that the history already has takes no new revision. */
+  /** A result that the history already has takes no new revision, unless one of its inputs did. */
   publishRebuilt(start: number, evaluated: EvaluatedWindow): void {
     const stored =
       this.#work.kind === "derive" && this.#output.history.local.get({ start, version: this.#work.version });
     // A join with no matches has the same JSON as one with no readings, but only the first is in the history.
-    const same = stored && (stored.empty ?? false) === evaluated.empty;
+    const same = stored && !this.#closer.backlog.isRevised(start) && (stored.empty ?? false) === evaluated.empty;
     if (same && stored.json === this.#outputOf(start, stored.revision, evaluated).result?.json) return;
     this.#publish(this.#outputOf(start, this.#revisionLog.nextRevision(start), evaluated, true), this.#output.status!);
   }

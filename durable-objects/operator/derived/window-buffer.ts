@@ -1,4 +1,5 @@
 import type { InputWindow } from "../../../core/planner/execute/window-evaluator.ts";
+import { limits } from "../../../core/protocol/limits.ts";
 import type { WindowRows } from "../../../core/protocol/messages/operators.ts";
 import { between, numberEnding, sortable, under } from "../../../runtime/storage/keys.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
@@ -24,6 +25,10 @@ export class WindowBuffer {
   private constructor(records: Records, prefix: string) {
     this.#records = records;
     this.#prefix = prefix;
+  }
+
+  get isFull(): boolean {
+    return this.#records.storedBytes >= limits.operatorBytesMax;
   }
 
   get(start: number, input: number): BufferedRows | undefined {

@@ -177,6 +177,7 @@ export class DerivedWindowCloser {
   take(input: number, rows: Omit<BufferedRows, "cameAt">, now: number): boolean {
     const { closing, evaluator, state } = this;
     if (rows.start < (state.coverage?.firstInput ?? -never)) return false;
+    if (state.coverage) this.#makeRoomFor(rows.start);
     const buffered = rows.start >= state.keptFrom;
     if (buffered && !replaces(rows, this.#buffer.get(rows.start, input))) return false;
     this.#markDirtyFor({ from: rows.start, to: rows.start + 1 }, rows.empty && !rows.emptied);
@@ -268,6 +269,15 @@ export class DerivedWindowCloser {
     return state.heldSince === null ? never : Math.max(state.heldSince + keepMs, now + keepMs / 2);
   }
 
+  /** While the operator's store is full, drops the oldest of the input windows before this one. */
+  #makeRoomFor(start: number): void {
+    while (this.#buffer.isFull) {
+      const oldest = this.#buffer.firstStart(-never, start);
+      if (oldest === undefined) return;
+      this.#dropBefore(oldest + 1);
+    }
+  }
+
   /** Drops buffered input. Whatever was still to be made from it is rebuilt instead. */
   #dropBefore(keptFrom: number): void {
     const { state, closing, backlog } = this;
@@ -279,7 +289,7 @@ export class DerivedWindowCloser {
     state.lost = without(state.lost, { from: -never, to: keptFrom });
     backlog.markDirty(within([dropped], { from: Math.max(closing.firstOpen, this.coverage.firstWindow), to: never }));
     const revisions = closing.revisions.state.revise.filter((start) => start < keptFrom);
-    backlog.markDirty(revisions.map((start) => ({ from: start, to: start + 1 })));
+    backlog.markRevised(revisions.map((start) => ({ from: start, to: start + 1 })));
     closing.revisions.dropBefore(keptFrom);
     Object.assign(state, closing.revisions.state);
     this.noteChanged(backlog.takeUnreadBefore(keptFrom));
@@ -290,8 +300,8 @@ export class DerivedWindowCloser {
     const { backlog, state } = this;
     if (alwaysEmpty || !state.coverage) return;
     const starts = this.#startsFor(inputStarts);
-    backlog.markDirty(within([starts], { from: state.coverage.firstWindow, to: this.firstAtHand }));
-    if (backlog.rebuild) backlog.markDirty(within(backlog.rebuild.starts, starts));
+    backlog.markRevised(within([starts], { from: state.coverage.firstWindow, to: this.firstAtHand }));
+    if (backlog.rebuild) backlog.markRevised(within(backlog.rebuild.starts, starts));
   }
 
   /** The starts of the windows that some input windows belong to. Neighbours' spans touch, so that they merge. */

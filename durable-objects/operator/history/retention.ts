@@ -6,7 +6,7 @@ const weekMs = 7 * 86_400_000;
 
 /** Rows wait this long for other inputs or for a reader, unless results expire sooner. Histories then stand in. */
 export const waitingMsMax = weekMs;
-/** The same, while the operator's store is past `operatorBytesMax`. */
+/** The same for a reader's, while the operator's store is past `operatorBytesMax`. */
 const waitingWhenFullMs = 60_000;
 
 /**

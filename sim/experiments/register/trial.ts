@@ -61,13 +61,35 @@ class Trial {
     for (const [key, recorder] of this.#recorders) {
       const register = this.#register(cluster.worker(), key);
       await scheduler.run(recorder.update(register, () => null));
+    }
+    this.#checkHistories();
+    ok(await scheduler.runOut(500), "All is deleted, and the copies still make calls.");
+    const leaks = cluster.objects.filter(({ store }) => store.size > 0).map(({ name }) => name);
+    await this.#readWithEachHostCut();
+    this.#checkHistories();
+    deepStrictEqual(leaks, [], `Storage was left behind: ${leaks}`);
+    deepStrictEqual(cluster.bugs, []);
+  }
+
+  #checkHistories(): void {
+    for (const [key, recorder] of this.#recorders) {
       const violation = recorder.violation();
       ok(!violation, `The history of ${key} is not linearizable: ${violation}`);
     }
-    ok(await scheduler.runOut(500), "All is deleted, and the copies still make calls.");
-    const leaks = cluster.objects.filter(({ store }) => store.size > 0).map(({ name }) => name);
-    deepStrictEqual(leaks, [], `Storage was left behind: ${leaks}`);
-    deepStrictEqual(cluster.bugs, []);
+  }
+
+  /** A copy that has kept a deleted value brings it back only when it is one of the two that answer. */
+  async #readWithEachHostCut(): Promise<void> {
+    const cluster = this.#cluster;
+    for (const cut of registerHosts) {
+      const caller = cluster.worker(registerHosts.find((host) => host !== cut));
+      cluster.unreachable.add(cut);
+      for (const [key, recorder] of this.#recorders) {
+        const start = recorder.tick();
+        recorder.saw(start, await cluster.scheduler.run(this.#register(caller, key).read()));
+      }
+      cluster.unreachable.clear();
+    }
   }
 
   #breakNetwork(): void {

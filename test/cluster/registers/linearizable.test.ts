@@ -7,17 +7,11 @@ import { runTrial } from "../../../sim/experiments/register/trial.ts";
 
 afterEach(() => void vi.restoreAllMocks());
 
-async function runSeeds(count: number, run: (seed: number) => Promise<unknown> = runTrial): Promise<void> {
-  for (let seed = 1; seed <= count; seed++) await run(seed);
+async function runSeeds(count: number): Promise<void> {
+  for (let seed = 1; seed <= count; seed++) await runTrial(seed);
 }
 
-/** A broken register may also leave storage behind, which is not what these searches are for. */
-const runDespiteStorage = (seed: number) =>
-  runTrial(seed).catch((error) => {
-    if (!error.message.startsWith("Storage was left behind")) throw error;
-  });
-
-const expectCaught = () => expect(runSeeds(300, runDespiteStorage)).rejects.toThrow(/not linearizable/);
+const expectCaught = () => expect(runSeeds(300)).rejects.toThrow(/not linearizable/);
 
 test("histories under faults and cuts are linearizable, and leave no storage", () => runSeeds(40), 60_000);
 

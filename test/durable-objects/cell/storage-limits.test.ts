@@ -118,17 +118,13 @@ test("results that wait for a stalled input take bounded room, and a join that l
   const [{ store }] = world.cluster.objects.filter(({ role }) => role === "operator").slice(-1);
   // The inputs keep no rows of their own, so that it is the join that fills.
   lower({ historyBytesMax: 1000 });
-  let peakBytes = 0;
   for (let at = 0; at < 20; at++) {
     await world.send(fleet(T + at * minute));
     await world.run(world.worker.send("t", [{ source: "sensor-1", time: T + at * minute }]));
-    // Eight windows fill the operator. It then drops the rows that have waited a minute.
-    if (at >= 8) await world.pass(minute);
     await world.seal(T + (at + 1) * minute);
-    peakBytes = Math.max(peakBytes, store.bytes);
   }
-  expect(peakBytes).toBeGreaterThan(limits.operatorBytesMax);
-  expect(peakBytes).toBeLessThan(1.3 * limits.operatorBytesMax);
+  expect(store.bytes).toBeGreaterThan(limits.operatorBytesMax);
+  expect(store.bytes).toBeLessThan(1.3 * limits.operatorBytesMax);
 
   const socket = await world.subscribe({ query: "both" });
   await world.run(world.worker.seal("t", T + 20 * minute));
