@@ -91,13 +91,13 @@ export class Primary extends DirectoryFollower implements ReplicatedRole, Archiv
   }
 
   readingsDeleted(spans: Spans): void {
-    this.engine.readingsDeleted(spans);
+    this.engine.scans.readingsDeleted(spans);
   }
 
-  /** Gives the scans that `awaitsScan` names a moment to end, so that a seal or a read need seldom go without them. */
+  /** Gives the scans that a query waits for a moment to end, so that a seal or a read need seldom go without them. */
   async awaitScans(queryId?: string): Promise<void> {
     const until = this.port.now() + scanWaitMs;
-    while (this.engine.awaitsScan(queryId) && this.port.now() < until) {
+    while (this.engine.scans.isAwaited(queryId) && this.port.now() < until) {
       this.pump();
       await this.#rebuilder.nextStep(until - this.port.now());
     }

@@ -106,7 +106,7 @@ export class ScenarioContext {
       try {
         return await request();
       } catch (error) {
-        if (!(error instanceof Failure) || error.status < 429) throw error;
+        if (!(error instanceof Failure) || (error.status !== 429 && error.status !== 503)) throw error;
         // An overloaded stream keeps refusing until its senders have worked through their backlog.
         ok(
           this.now < this.endMs + (error.status === 429 ? 1_200_000 : 165_000),

@@ -7,6 +7,8 @@ import type { FilterModel } from "./subscriber.ts";
 /** Fixes parts of a scenario, so that a test need not search the seeds for a rare event. The seed picks the rest. */
 export interface ScenarioOptions extends ContextOptions {
   faults?: Faults;
+  /** By method, the share of calls that arrive up to 20 s late, which is often after their callers have given up. */
+  stalled?: Record<string, number>;
   /** The time from the end of the traffic to the checks. If it is set, failed checks are not retried. */
   settleMs?: number;
   rolling?: readonly [lengthS: number, everyS: number];

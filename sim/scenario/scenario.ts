@@ -74,6 +74,7 @@ class Scenario {
     context.begin();
     cluster.faults = this.#options.faults ?? randomFaults(random);
     sabotageHandovers(cluster, new TreeWatch(cluster), random.pick([0, 0.1, 0.3]), context.endMs);
+    if (this.#options.stalled) this.#stall(this.#options.stalled);
     scheduler.after(context.endMs - context.now, () => {
       cluster.faults = noFaults;
     });
@@ -102,6 +103,16 @@ class Scenario {
     deepStrictEqual(leaks, [], `Storage was left behind: ${leaks}`);
     deepStrictEqual([...cluster.bucket.files.keys()], [], "Files were left behind.");
     deepStrictEqual(cluster.bugs, []);
+  }
+
+  #stall(shares: Record<string, number>): void {
+    const context = this.#context;
+    const { cluster, random } = context;
+    const { tamper } = cluster;
+    cluster.tamper = (message) =>
+      !context.over && random.chance(shares[message.envelope.method] ?? 0)
+        ? { delayMs: random.between(0, 20_000) }
+        : tamper(message);
   }
 
   /** Runs until nothing is left to do, which must leave the stream small and the bucket with only its listed files. */

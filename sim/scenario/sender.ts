@@ -61,7 +61,10 @@ export class Sender {
   /** Returns the request if it is safe to repeat. */
   async #sendNew(backlog: boolean): Promise<Request | undefined> {
     const { random, settings } = this.#context;
-    const readings = Array.from({ length: random.between(1, 12) }, () => this.#newReading(backlog));
+    // A leaf stores a batch of 16 or more in another form.
+    const readings = Array.from({ length: random.between(1, random.chance(0.1) ? 20 : 11) }, () =>
+      this.#newReading(backlog),
+    );
     const needsKey = !settings.dedupe || readings.some(({ time }) => time === undefined);
     const key = random.chance(needsKey ? 0.8 : 0.2) ? `key-${readings[0]!.id}` : undefined;
     const safe = !needsKey || key !== undefined;

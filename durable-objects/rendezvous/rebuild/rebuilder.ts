@@ -39,21 +39,21 @@ export class Rebuilder implements PumpWork {
   }
 
   dueAt(): number {
-    const scans = this.#host.engine.wantedScans();
+    const scans = this.#host.engine.scans.wanted();
     return scans.length === 0 ? never : Math.max(this.#freeAt, Math.min(...scans.map(({ dueAt }) => dueAt)));
   }
 
   async send(): Promise<boolean> {
     const [port, host] = [this.#port, this.#host];
     const { engine } = host;
-    const scans = engine.wantedScans().filter(({ dueAt }) => dueAt <= port.now());
+    const scans = engine.scans.wanted().filter(({ dueAt }) => dueAt <= port.now());
     scans.sort((left, right) => (left.set.id < right.set.id ? -1 : 1));
     const { set, span, backfills } = scans.find(({ set }) => set.id > this.#lastSet) ?? scans[0]!;
     this.#lastSet = set.id;
 
     const outcome = await this.#scan(set, span, backfills).catch((error) => ignoreFailure(error) ?? (error as Failure));
     const failed = outcome instanceof Failure;
-    engine.finishScan(set, outcome);
+    engine.scans.finish(set, outcome);
     // A leaf that did not answer may have been deposed, or have retired.
     if (failed) await refreshDirectory(port, host);
     else this.#freeAt = backfills ? 0 : port.now() + outcome.scanned.readings / readingsPerMs;

@@ -3,7 +3,6 @@ import { type Spans, type TimeSpan, within } from "../../../core/archive/spans.t
 import type { Query } from "../../../core/folds/query-set.ts";
 import { type PublishedResult, unmadeRevision } from "../../../core/protocol/data/result.ts";
 import { limits } from "../../../core/protocol/limits.ts";
-import type { Progress } from "../../../core/protocol/messages/operators.ts";
 import { Demand } from "../../../core/protocol/metadata/directory.ts";
 import { earliestMs, floorTo, foreverMs, never } from "../../../core/protocol/time.ts";
 import { closableCurrent, firstEndingAfter, startsHolding } from "../../../core/windows/bounds.ts";
@@ -15,6 +14,7 @@ import { RebuildQueue, startsOverlapping } from "../rebuild/rebuild-queue.ts";
 import { type RebuildTarget, WindowRebuilds } from "../rebuild/window-rebuilds.ts";
 import type { CloserState } from "./closer-state.ts";
 import { OpenResults } from "./open-results.ts";
+import { ProgressReporter } from "./progress-reporter.ts";
 import { type BuiltResult, ResultBuilder } from "./result-builder.ts";
 import type { TurnContext } from "./turn-context.ts";
 
@@ -41,6 +41,7 @@ export class WindowCloser implements RebuildTarget {
   readonly closing: WindowClosing;
   readonly revisionLog: RevisionLog;
   readonly rebuilds: WindowRebuilds;
+  readonly progress: ProgressReporter;
   readonly #queue: RebuildQueue;
   readonly #revisionThrottle = new Throttle();
   /** What the last closed result will cost to deliver. */
@@ -59,6 +60,7 @@ export class WindowCloser implements RebuildTarget {
     state.rebuild ??= { starts: [], dueAt: 0 };
     this.#queue = new RebuildQueue(query.plan.window, state.rebuild);
     this.rebuilds = new WindowRebuilds(this.#queue, this);
+    this.progress = new ProgressReporter(this, state, this.#queue, dispatcher);
   }
 
   get state(): CloserState {
@@ -149,15 +151,6 @@ export class WindowCloser implements RebuildTarget {
     for (const start of [...turn.panes.starts(set, from, to, { limit: limits.openResultsMax }), ...present])
       this.#openPaneChanged(start, turn);
     this.#open.isStale = true;
-  }
-
-  /** Tells the operator if the waiting windows or the backfill have changed since it was last told. */
-  reportRebuilds(turn: TurnContext): void {
-    const report = JSON.stringify(this.#rebuildProgress(turn));
-    if (report === (this.#state.reported ?? "{}")) return;
-    this.#state.reported = report;
-    this.#dispatcher.sendProgress(this.query, this.#progress(this.#state.closedThrough, turn), true);
-    this.unsaved = true;
   }
 
   #reviseHolding(paneStart: number, turn: TurnContext): void {
@@ -291,13 +284,6 @@ export class WindowCloser implements RebuildTarget {
     return result;
   }
 
-  /** Sends the query's progress to its operator. Returns false, and sends nothing, if that is short of `through`. */
-  reportProgress(through: number, turn: TurnContext): boolean {
-    if (this.#state.closedThrough < through) return false;
-    this.#dispatcher.sendProgress(this.query, this.#progress(this.#state.closedThrough, turn));
-    return true;
-  }
-
   /** Drops what need not be kept about old windows. `retentionMs` is how long their results are. */
   expire(turn: TurnContext, retentionMs: number): void {
     const state = this.#state;
@@ -402,7 +388,7 @@ export class WindowCloser implements RebuildTarget {
     if ((!complete || (lacksPanes && result.empty)) && !wasIncomplete && !this.stopped) state.incomplete.push(start);
     if (state.ownFrom !== undefined) state.ownFrom = Math.min(state.ownFrom, start);
     this.revisionLog.record(result, this.#closableCurrent(turn));
-    this.#dispatcher.sendClosed(this.query, result, this.#progress(Math.max(state.closedThrough, end), turn));
+    this.#dispatcher.sendClosed(this.query, result, this.progress.at(turn, Math.max(state.closedThrough, end)));
     return built;
   }
 
@@ -421,7 +407,7 @@ export class WindowCloser implements RebuildTarget {
     const [revision, end] = [this.revisionLog.nextRevision(start), start + this.#lengthMs];
     this.revisionLog.markUsed(start, revision);
     const result = unmadeRevision({ query, version, start, end, revision, madeAt: turn.now });
-    this.#dispatcher.sendToOperator(this.query, result, this.#progress(this.#state.closedThrough, turn));
+    this.#dispatcher.sendToOperator(this.query, result, this.progress.at(turn));
     this.unsaved = true;
   }
 
@@ -431,16 +417,5 @@ export class WindowCloser implements RebuildTarget {
 
   #closableCurrent({ clock, present }: TurnContext): number | undefined {
     return closableCurrent(this.query.plan.window, clock === "manual" ? present : undefined);
-  }
-
-  #progress(through: number, turn: TurnContext): Progress {
-    const { finalThrough: final, clock, present } = turn;
-    const newest = clock === "manual" && { newest: present };
-    return { through, final, missed: this.#state.missed, ...newest, ...this.#rebuildProgress(turn) };
-  }
-
-  #rebuildProgress(turn: TurnContext): Pick<Progress, "rebuilding" | "rebuildProblem" | "backfill"> {
-    const failure = this.awaitsRebuild ? turn.scanFailureOf(this.query) : undefined;
-    return { ...this.#queue.progress, ...(failure && failure.status !== 503 && { rebuildProblem: failure.message }) };
   }
 }

@@ -1,7 +1,6 @@
 import { withStops } from "../../../cluster/directory/query-stops.ts";
-import { Failure } from "../../../cluster/errors.ts";
 import { RevisionLog } from "../../../cluster/revision-log.ts";
-import { type Spans, spanHolding, type TimeSpan } from "../../../core/archive/spans.ts";
+import { spanHolding } from "../../../core/archive/spans.ts";
 import { newQuerySet, type PaneSet, type Query, type QuerySet, querySetOf } from "../../../core/folds/query-set.ts";
 import { append } from "../../../core/lists.ts";
 import type { Parcel } from "../../../core/protocol/data/parcel.ts";
@@ -18,8 +17,8 @@ import { type DispatchContext, Dispatcher } from "../delivery/dispatcher.ts";
 import { AggregateStore } from "../panes/aggregate-store.ts";
 import { PaneKeeper } from "../panes/pane-keeper.ts";
 import { PaneStore } from "../panes/pane-store.ts";
-import type { ScannedPanes } from "../panes/panes.ts";
 import type { ArchiveGaps } from "../rebuild/coverage.ts";
+import { Scans } from "../rebuild/scans.ts";
 import { type CloserState, newCloserState } from "./closer-state.ts";
 import { type FailoverSpans, noFailoverSpans, withFailovers, withSpan } from "./failover-spans.ts";
 import { Scheduler, turnSteps } from "./scheduler.ts";
@@ -60,6 +59,7 @@ export interface EngineContext extends DispatchContext {
 export class WindowEngine {
   readonly aggregates: AggregateStore;
   readonly dispatcher: Dispatcher;
+  readonly scans: Scans;
   /** The term of the rendezvous that last wrote this store. */
   term: number;
   /** When the next turn is due, if no parcel comes first. */
@@ -73,8 +73,6 @@ export class WindowEngine {
   readonly #scheduler = new Scheduler();
   readonly #context: EngineContext;
   readonly #keeper: PaneKeeper;
-  /** By pane set, why its last scan failed. */
-  readonly #scanFailures = new Map<string, Failure>();
   /** The panes are valid only for this copy's queries. After a takeover, the primary's own copy may be newer. */
   #directory: Directory;
   #tuning: Tuning;
@@ -107,6 +105,15 @@ export class WindowEngine {
       tree: this.#directory.tree,
       sealed: this.#sealed,
     }));
+    this.scans = new Scans({
+      aggregates: this.aggregates,
+      keeper: this.#keeper,
+      closers: () => this.#closers,
+      turnContext: () => this.#turnContext(),
+      checkpoint: () => this.#checkpoint(),
+      save: () => this.#save(),
+      runTurn: () => this.runTurn(),
+    });
     this.#closers = this.#closersFrom(stored?.timelines ?? []);
     if (!stored?.coverage) {
       records.put(engineDirectoryKey, this.#directory);
@@ -190,53 +197,11 @@ export class WindowEngine {
   /** Closes a manual clock's windows that end by `through`. Returns false while some are left to close. */
   seal(through: number): boolean {
     this.#sealed = Math.max(this.#sealed, through);
-    const finished = this.runTurn(turnSteps.seal) && !this.awaitsScan();
+    const finished = this.runTurn(turnSteps.seal) && !this.scans.isAwaited();
     if (finished) this.#checkpoint();
-    for (const closer of this.#closers) closer.reportProgress(through, this.#turnContext());
+    for (const closer of this.#closers) closer.progress.reportReaching(through, this.#turnContext());
     this.#save();
     return finished;
-  }
-
-  /** The scans that queries are waiting for. Queries that share panes may ask for the same. */
-  wantedScans(): { set: PaneSet; span: TimeSpan; dueAt: number; backfills: boolean }[] {
-    return this.#closers.flatMap(({ query, rebuilds, awaitsRebuild }) => {
-      const scan = awaitsRebuild && rebuilds.wantedScan(this.#turnContext());
-      return scan ? [{ ...scan, set: this.#setOf(query) }] : [];
-    });
-  }
-
-  /** Whether a query is waiting for a scan that is not failing. With an id, whether that query's open windows are. */
-  awaitsScan(queryId?: string): boolean {
-    return this.#closers.some(({ query, rebuilds, awaitsRebuild }) => {
-      const scan = awaitsRebuild && !this.#scanFailures.has(query.paneSet) && rebuilds.wantedScan(this.#turnContext());
-      return scan && (queryId === undefined || (query.id === queryId && scan.open));
-    });
-  }
-
-  /** Ends the scan for which `panes.beginRebuild` was called, and publishes the windows that it restores. */
-  finishScan({ id }: PaneSet, outcome: ScannedPanes | Failure): void {
-    const failed = outcome instanceof Failure;
-    if (failed) this.#scanFailures.set(id, outcome);
-    else {
-      this.#scanFailures.delete(id);
-      this.#flushForRebuild();
-    }
-    const set = this.aggregates.panes.finishRebuild(failed ? undefined : outcome);
-    if (set && !failed) {
-      this.#keeper.coverageOf(set).rebuilt(outcome.span);
-      this.#save();
-    }
-    this.runTurn();
-  }
-
-  /** Has the windows that held readings of these times rebuilt. Call it in the commit that removes the readings. */
-  readingsDeleted(spans: Spans): void {
-    this.aggregates.panes.cancelRebuild(spans);
-    for (const set of this.aggregates.querySet.paneSets.values()) {
-      const panes = this.#keeper.coverageOf(set).readingsDeleted(spans);
-      for (const closer of this.#closersOf(set.id)) closer.rebuild(panes);
-    }
-    this.runTurn();
   }
 
   latest(queryId: string, closedOnly: boolean): PublishedResult | undefined {
@@ -257,7 +222,7 @@ export class WindowEngine {
     this.runTurn();
     const { clock, waitMs } = this.#tuning;
     const closer = this.#closerOf(queryId);
-    if (!closer?.reportProgress(through, this.#turnContext()))
+    if (!closer?.progress.reportReaching(through, this.#turnContext()))
       return closer && clock === "manual" ? null : through + waitMs;
     this.#save();
     return null;
@@ -392,7 +357,7 @@ export class WindowEngine {
       finalThrough,
       coverageOf: (query) => this.#keeper.coverageOf(this.#setOf(query)),
       oldThrough: (query) => this.#keeper.oldThrough(this.#setOf(query), now),
-      scanFailureOf: ({ paneSet }) => this.#scanFailures.get(paneSet),
+      scanFailureOf: ({ paneSet }) => this.scans.failureOf(paneSet),
     } satisfies Omit<TurnContext, keyof Watermark>);
   }
 
@@ -422,14 +387,9 @@ export class WindowEngine {
     this.#save();
   }
 
-  /** A cold start adds the logged parcels to the stored panes, and those that a scan has seen must not count again. */
-  #flushForRebuild(): void {
-    this.#checkpoint();
-  }
-
   #saveIfChanged(): void {
     const turn = this.#turnContext();
-    for (const closer of this.#closers) closer.reportRebuilds(turn);
+    for (const closer of this.#closers) closer.progress.reportRebuilds(turn);
     if (this.#paneStore.unsaved || this.#closers.some(({ unsaved }) => unsaved)) this.#save();
   }
 

@@ -38,8 +38,14 @@ const forgetful: ScenarioOptions = {
   settings: { clock: "wall", lateness: undefined } as object,
 };
 const deleting: ScenarioOptions = { ...forgetful, deletions: 3 };
-/** Calls arrive long after their callers have given up, and work has moved on. */
-const slow: ScenarioOptions = { ...deleting, deletions: 8, faults: { ...noFaults, delay: 0.1, delayMsMax: 12_000 } };
+const calm: ScenarioOptions = { ...forgetful, faults: noFaults, cuts: 0, durationMs: 90_000 };
+/** A resend is unsure at two leaves, and the order to settle it at one arrives after the other has. */
+const settlingLate: ScenarioOptions = {
+  ...calm,
+  settings: { ...forgetful.settings, epoch: "200ms", cellCapacity: 6, dedupe: true },
+  faults: { ...noFaults, replyLoss: 0.1 },
+  stalled: { settle: 1 },
+};
 /** Leaves fail over with readings that the panes have, and that are then resent to their successors. */
 const failingOver: ScenarioOptions = {
   ...forgetful,
@@ -83,8 +89,12 @@ export const safeguards: Safeguard[] = [
     options: forgetful,
   },
   { name: "settling-every-leaf", cuts: [root("archive/settling", "#isWhole", "true")], options: forgetful },
-  { name: "settling-rounds", cuts: [cell("dedupe/settler", "#isCurrent", "true")], options: slow },
-  { name: "deletion-settles", cuts: [root("archive/deletion", "#mustSettle", "false")], options: deleting },
+  { name: "settling-rounds", cuts: [cell("dedupe/settler", "#isCurrent", "true")], options: settlingLate },
+  {
+    name: "deletion-settles",
+    cuts: [root("archive/deletion", "#mustSettle", "false")],
+    options: { ...calm, deletions: 8, stalled: { readUnsure: 0.5 } },
+  },
   { name: "deletion-archives", cuts: [root("archive/deletion", "async #archiveLogs")], options: deleting },
   {
     name: "deletion-holds-compaction",
@@ -95,7 +105,7 @@ export const safeguards: Safeguard[] = [
   {
     name: "trash-grace",
     cuts: [root("archive/trash", "#keptUntil", "Math.floor(this.#port.now())")],
-    options: slow,
+    options: { ...calm, stalled: { read: 0.5 } },
   },
   { name: "sweep", cuts: [root("archive/sweep", "#wasIndexed", "true")], options: forgetful },
   { name: "sweep-spares", cuts: [root("archive/sweep", "spare")], options: forgetful },
@@ -103,7 +113,7 @@ export const safeguards: Safeguard[] = [
   { name: "rebuild-layer", cuts: [root("panes/panes", "#setAside")], options: forgetful },
   {
     name: "rebuild-checkpoint",
-    cuts: [root("windows/window-engine", "#flushForRebuild", "this.aggregates.panes.flush()")],
+    cuts: [root("rebuild/scans", "#flushParcels", "this.#engine.aggregates.panes.flush()")],
     options: forgetful,
   },
   { name: "rebuild-cancelled", cuts: [root("panes/panes", "cancelRebuild")], options: deleting },

@@ -86,6 +86,20 @@ describe("an old resend counts once", () => {
     await resends(world);
   });
 
+  test("and its source's count is not negative, if that was forgotten before the resend was settled", async () => {
+    const world = await start();
+    const old = [1, 2, 3].map((minutes) => at(T - minutes * minute));
+    await world.send(old);
+    await world.forget();
+    await world.unsureIn(async () => {
+      await world.send(old);
+      await world.run(world.worker.forgetSource("s", "a"));
+      await world.send(at(world.now));
+    });
+    const [{ counts }] = await world.run(world.worker.sources("s"));
+    expect([counts.accepted >= 0, await world.counts()]).toMatchObject([true, { accepted: 4, duplicate: 3 }]);
+  });
+
   test("if there was no room for its source's record", async () => {
     const { sourceCharactersMax } = limits;
     onTestFinished(() => void Object.assign(limits, { sourceCharactersMax }));
