@@ -8,6 +8,7 @@ import { excerpt } from "../../core/sql/error.ts";
 import { suggest } from "../../core/sql/suggest.ts";
 import { randomId } from "../../runtime/calls.ts";
 import type { Caller } from "../../runtime/port.ts";
+import { forgetReadings } from "../streams/sources.ts";
 import { describeStream, requireStream } from "../streams/streams.ts";
 import { type Choice, selectionOf } from "./selection.ts";
 import { type Reader, View } from "./view.ts";
@@ -34,7 +35,7 @@ export async function deleteReadings(
   const id = randomId(caller);
   for (;;) {
     const { done, deleted } = await askRendezvous(caller, directory, "deleteReadings", { id, selection });
-    if (done) return { deleted };
+    if (done) return forgetReadings(caller, directory, selection).then(() => ({ deleted }));
     await caller.sleep(pollMs);
   }
 }

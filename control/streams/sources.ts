@@ -1,5 +1,6 @@
 import { askLeaves, readDirectory } from "../../cluster/directory/client.ts";
 import { Failure, failureOf } from "../../cluster/errors.ts";
+import type { Selection } from "../../core/protocol/data/archive.ts";
 import { mergeSourceRecords, type SourceRecord } from "../../core/protocol/data/sources.ts";
 import type { MethodOf, RequestOf } from "../../core/protocol/messages/messages.ts";
 import { gone } from "../../core/protocol/messages/reply.ts";
@@ -69,6 +70,13 @@ export async function forgetSource(caller: Caller, directory: Directory, id: str
   await findSource(caller, directory, id);
   await withStableOwners(caller, directory, (current) =>
     askOwners(caller, current, id, "forgetSource", { directoryVersion: current.version, id }),
+  );
+}
+
+/** Has no source show a deleted reading as its last. */
+export async function forgetReadings(caller: Caller, directory: Directory, selection: Selection): Promise<void> {
+  await withStableOwners(caller, directory, (current) =>
+    askLeaves(caller, current, "forgetReadings", { directoryVersion: current.version, selection }),
   );
 }
 

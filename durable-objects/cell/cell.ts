@@ -77,6 +77,10 @@ export class Cell extends StreamObject<Leaf | InnerCell | StandbyCell> implement
     return this.#leafAt(directoryVersion, (leaf) => leaf.forgetSource(id));
   }
 
+  forgetReadings({ directoryVersion, selection }: RequestOf<"cell", "forgetReadings">) {
+    return this.#leafAt(directoryVersion, (leaf) => leaf.forgetReadings(selection));
+  }
+
   recognise({ directoryVersion, batches }: RequestOf<"cell", "recognise">) {
     return this.#leafAt(directoryVersion, (leaf) => leaf.recognise(batches));
   }

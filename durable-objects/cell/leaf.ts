@@ -3,6 +3,7 @@ import { type LanesState, newLanesState } from "../../cluster/multicast/lanes.ts
 import { Placer } from "../../cluster/placement/placer.ts";
 import { LoadHistory } from "../../cluster/scaling/load-history.ts";
 import { Batch } from "../../core/batch/batch.ts";
+import type { Selection } from "../../core/protocol/data/archive.ts";
 import type { SourceRecord } from "../../core/protocol/data/sources.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import type {
@@ -37,6 +38,7 @@ import { LeafStore, type LeafStoreState } from "./log/leaf-store.ts";
 import type { LogEntry } from "./log/log.ts";
 import { LeafScaler } from "./scaling/split-or-merge.ts";
 import { Shipper, type ShippingState } from "./shipping/shipper.ts";
+import { blankingChanges } from "./sources/deleted-readings.ts";
 
 const progressKey = "progress";
 /** Alarms are billed, so a lone small request is shipped at once, and sets only a late alarm in case of a crash. */
@@ -232,6 +234,17 @@ export class Leaf extends DirectoryFollower {
     if (this.#sender.busy) return unreachable;
     this.#store.checkpoint(this.port.now());
     this.#store.sources.forget(id);
+    return done;
+  }
+
+  forgetReadings(selection: Selection) {
+    const { sources } = this.#store;
+    const changes = blankingChanges(sources.all(), selection);
+    if (changes.length === 0) return done;
+    if (this.#sender.busy) return unreachable;
+    this.#store.checkpoint(this.port.now());
+    sources.append(changes);
+    sources.pages.compact(() => true);
     return done;
   }
 

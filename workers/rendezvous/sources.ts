@@ -83,8 +83,9 @@ function summaryOf({ id, slot, lastSeen, lastReading, counts, lastProblem }: Sou
     id,
     lastSeen: lastSeen === null ? null : formatTime(lastSeen),
     lastReading:
-      lastReading &&
-      Object.fromEntries([["source", id], ["time", formatTime(lastReading.time)], ...lastReading.fields]),
+      lastReading && !lastReading.deleted
+        ? Object.fromEntries([["source", id], ["time", formatTime(lastReading.time)], ...lastReading.fields])
+        : null,
     counts,
     lastProblem: lastProblem && { ...lastProblem, time: formatTime(lastProblem.time) },
     cell: labelOf(ownerOf(tree.owners, slot)),

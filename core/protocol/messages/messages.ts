@@ -1,6 +1,6 @@
 import type { Load } from "../../tree/load.ts";
 import type { Days, Usage } from "../../usage/days.ts";
-import type { ArchiveSummary } from "../data/archive.ts";
+import type { ArchiveSummary, Selection } from "../data/archive.ts";
 import type { Parcel, Tally } from "../data/parcel.ts";
 import type { PublishedResult } from "../data/result.ts";
 import type { Rejection, SourceRecord } from "../data/sources.ts";
@@ -52,6 +52,8 @@ interface RoleProtocols {
         request: { directoryVersion: number } & SourceRange,
       ): Reply<{ records: SourceRecord[]; through: string | null }>;
       forgetSource(request: { directoryVersion: number; id: string }): Reply;
+      /** Blanks the last readings that a deletion has picked, in the records of their sources. */
+      forgetReadings(request: { directoryVersion: number; selection: Selection }): Reply;
       /** Delivers a directory. With `drain`, answers only once all that the leaf has acknowledged is in that state. */
       configure(request: { directory: Directory; drain?: "applied" | "stable" | "archived" }): Reply;
       erase(request: Nothing): Reply;

@@ -133,6 +133,11 @@ export class SourceTracker {
     this.#sorted = undefined;
   }
 
+  /** The caller must finish iterating before any await. */
+  all(): Iterable<SourceRecord> {
+    return this.pages.read("", this.#recent(""));
+  }
+
   /** One page of a listing. `through` is the last id scanned, if more follow. One source's records share a page. */
   page(
     { from, limit }: SourceRange,

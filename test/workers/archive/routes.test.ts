@@ -283,6 +283,19 @@ test("deleting takes out what a dry run counts, and revises windows", async () =
   await eventually(async () => expect((await api.results("binned"))[0].rows).toEqual([{ n: 4 }]));
 });
 
+test("a deleted reading is no longer its source's last, until it is sent again", async () => {
+  const reading = (source, clock, v) => ({ source, time: at(clock), v });
+  const sent = [reading("a", "00:10", 85), reading("b", "00:10", 20), reading("c", "00:30", 85)];
+  await api.send("probes", sent);
+  const lastReadings = async () =>
+    (await api.ok("GET", "/v1/streams/probes/sources")).sources.map(({ lastReading }) => lastReading);
+  expect(await api.ok("DELETE", readingsOf("probes", { where: "v = 85", to: at("00:20") }))).toEqual({ deleted: 1 });
+  expect(await lastReadings()).toEqual([null, sent[1], sent[2]]);
+  await api.ok("DELETE", readingsOf("probes", { source: "b" }));
+  await api.send("probes", [sent[0]]);
+  expect(await lastReadings()).toEqual([sent[0], null, sent[2]]);
+});
+
 describe("under a fence", () => {
   const oslo = air.filter(({ site }) => site === "oslo");
   let token;

@@ -1,0 +1,37 @@
+import { conditionPlan } from "../../../core/archive/scan-sql.ts";
+import { Batch } from "../../../core/batch/batch.ts";
+import { BatchBuilder } from "../../../core/batch/builder.ts";
+import { Cell, Row } from "../../../core/batch/row.ts";
+import type { Selection } from "../../../core/protocol/data/archive.ts";
+import { noCounts } from "../../../core/protocol/data/parcel.ts";
+import type { SourceRecord } from "../../../core/protocol/data/sources.ts";
+
+/** The changes that blank the last readings which a deletion picks. Their times stay, since dedupe relies on them. */
+export function blankingChanges(records: Iterable<SourceRecord>, { span, sources, where }: Selection): SourceRecord[] {
+  const condition = conditionPlan(where);
+  const named = sources && new Set(sources);
+  const changes: SourceRecord[] = [];
+  for (const { id, slot, lastReading } of records) {
+    if (!lastReading || lastReading.deleted || named?.has(id) === false) continue;
+    const { time } = lastReading;
+    if (time < span.from || time >= span.to) continue;
+    if (where !== undefined && condition.matching(batchOf(id, lastReading), Uint16Array.of(0)).length === 0) continue;
+    const blank = { time, fields: [], deleted: true as const };
+    changes.push({ id, slot, lastSeen: null, lastReading: blank, counts: noCounts(), lastProblem: null });
+  }
+  return changes;
+}
+
+function batchOf(source: string, { time, fields }: NonNullable<SourceRecord["lastReading"]>): Batch {
+  const row = new Row();
+  row.source.write(source);
+  row.timeMs = time;
+  for (const [name, value] of fields) {
+    const cell = new Cell(name);
+    cell.set(value);
+    row.cells.push(cell);
+  }
+  const builder = new BatchBuilder();
+  builder.add(row);
+  return new Batch(builder.finish().bytes);
+}
