@@ -45,8 +45,7 @@ function planOf(sql: string): OncePlan {
 async function intoStream(job: Job, stream: string): Promise<void> {
   const { inputs, options, report } = job;
   const api = apiOf(options);
-  const { found, parsing } = await lookUpStream(api, stream, options);
-  const dedupe = found?.settings.dedupe ?? true;
+  const { found, parsing, dedupe } = await lookUpStream(api, stream, options);
 
   if (options.speed !== undefined) await playLive(job, parsing, { api, stream, speed: options.speed, dedupe });
   else {

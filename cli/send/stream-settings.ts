@@ -8,16 +8,14 @@ export async function lookUpStream(
   api: Api,
   stream: string,
   flags: Parsing,
-): Promise<{ found?: StreamDetails; parsing: Parsing }> {
+): Promise<{ found?: StreamDetails; parsing: Parsing; dedupe: boolean }> {
   try {
     const found = await api.streams.get(stream);
-    return { found, parsing: withSettings(flags, found) };
+    return { found, parsing: withSettings(flags, found), dedupe: found.settings.dedupe ?? true };
   } catch (error) {
     if (!(error instanceof BridgenetError && (error.status === 403 || error.status === 404))) throw error;
-    if (error.status === 404 || flags.encoding !== undefined) return { parsing: flags };
-    // The server can apply the other settings by itself, but files are converted here.
-    const encoding = (await ifExists(askForParsing(api, stream, flags)))?.encoding ?? undefined;
-    return { parsing: { ...flags, encoding } };
+    const settings = error.status === 403 ? await ifExists(askForParsing(api, stream, flags)) : undefined;
+    return { parsing: withSettings(flags, settings && { settings }), dedupe: settings?.dedupe ?? true };
   }
 }
 

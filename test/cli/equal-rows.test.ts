@@ -56,6 +56,15 @@ test("--speed plays every equal row of a file, and not a second file's copies", 
   expect(values).toMatchObject([{ accepted: 4000, duplicate: 3000 }]);
 });
 
+test("--speed reads a file by the stream's settings, though the token may only write", async () => {
+  await api.stream("stations", { sourceField: "station", timeField: "day", dateOrder: "dmy", dedupe: false });
+  const { token } = await api.ok("POST", "/v1/tokens", { write: ["stations"] });
+  const file = "station,day,v\nnorth,01/02/24,1\n";
+  const words = ["replay", "a.csv", "b.csv", "--stream", "stations", "--speed", "1", "--token", token];
+  expect((await bridgenet(words, { "a.csv": file, "b.csv": file })).values).toMatchObject([{ accepted: 2 }]);
+  expect((await api.ok("GET", "/v1/streams/stations/sources")).sources).toMatchObject([{ id: "north" }]);
+});
+
 test("a poller's pipe that prints a reading again after a silence has it counted once", async () => {
   await api.stream("polled", { clock: "manual" });
   const watcher = await api.subscribe({ sql: "SELECT v FROM polled" });

@@ -7,8 +7,8 @@ export interface SourceRecord {
   slot: number;
   /** When its last accepted reading arrived. */
   lastSeen: number | null;
-  /** Its accepted reading with the latest time. Only the time is kept of one that has been deleted. */
-  lastReading: { time: number; fields: [name: string, value: Value][]; deleted?: true } | null;
+  /** Its accepted reading with the latest time. `cut` if fields are left out. Of one that is `deleted`, only the time. */
+  lastReading: { time: number; fields: [name: string, value: Value][]; cut?: true; deleted?: true } | null;
   counts: Counts;
   lastProblem: { time: number; code: string; message: string } | null;
 }

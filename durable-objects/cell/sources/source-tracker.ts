@@ -188,18 +188,19 @@ export class SourceTracker {
     for (const recent of this.#sorted) {
       if (recent.id < from) continue;
       const { newest, ...change } = recent;
-      const lastReading = newest && { time: newest.time, fields: abridged(newest.batch.entries(newest.row)) };
+      const lastReading = newest && { time: newest.time, ...abridged(newest.batch.entries(newest.row)) };
       yield { ...change, lastReading };
     }
   }
 }
 
-function abridged(fields: [name: string, value: Value][]): [name: string, value: Value][] {
+function abridged(all: [name: string, value: Value][]): { fields: typeof all; cut?: true } {
   let room: number = limits.lastReadingCharactersMax;
-  return fields.filter(([name, value]) => {
+  const fields = all.filter(([name, value]) => {
     const characters = name.length + (typeof value === "string" ? value.length : 8);
     if (characters > room) return false;
     room -= characters;
     return true;
   });
+  return fields.length < all.length ? { fields, cut: true } : { fields };
 }

@@ -22,6 +22,8 @@ interface Reader {
   pages: AsyncGenerator<Page>;
   openedAt: number;
   heldBytes: number;
+  /** The readings scanned so far. */
+  scanned: number;
   /** The page that is being sent. Null once there are no more. */
   page?: Page | null | undefined;
   /** How many of the page's readings or results have been sent. */
@@ -108,7 +110,7 @@ export class PastPlayback {
       past,
       after,
     });
-    return { pages, openedAt: port.now(), sent: 0, heldBytes: readerBytes };
+    return { pages, openedAt: port.now(), sent: 0, heldBytes: readerBytes, scanned: past.scanned };
   }
 
   /** Reads the next page, and records it before any of it is sent. */
@@ -119,9 +121,12 @@ export class PastPlayback {
     if (done || !subscriptions.has(subscription)) return;
     const { id } = subscription.past!;
     const past = withPage(pasts.get(id)!, page);
-    const bytes = pasts.put(id, { ...past, readAt: Math.ceil(port.now()), scanned: page.scanned ?? past.scanned });
+    // The latest stretch is not yet charged: if this reader is evicted, the next has to scan that again.
+    const scanned = page.scanned ?? reader.scanned;
+    const charged = scanned > reader.scanned ? reader.scanned : past.scanned;
+    const bytes = pasts.put(id, { ...past, readAt: Math.ceil(port.now()), scanned: charged });
     if (bytes > limits.pastRecordBytesMax) throw tooExpensive(tooIntricate);
-    Object.assign(reader, { page, sent: 0, heldBytes: page.heldBytes + readerBytes });
+    Object.assign(reader, { page, sent: 0, scanned, heldBytes: page.heldBytes + readerBytes });
   }
 
   /** Sends the rest of the page, until the socket is full. */

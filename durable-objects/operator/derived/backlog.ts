@@ -1,7 +1,7 @@
 import { coarsened, overlap, type Spans, type TimeSpan, union, within, without } from "../../../core/archive/spans.ts";
 import { earliestMs, never } from "../../../core/protocol/time.ts";
 
-/** Past it, the shortest gaps are filled in, and their windows are made again to no effect. */
+/** Past it, the shortest gaps are filled in, and their windows are made again with the same results. */
 const spansMax = 64;
 
 /** A sweep through some windows, newest first. */

@@ -2,6 +2,7 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { limits } from "../../../core/protocol/limits.ts";
 import { gatewayName } from "../../../core/protocol/names.ts";
 import { leavesOf } from "../../../core/tree/tree.ts";
+import { Cache } from "../../../runtime/cache/cache.ts";
 import { noFaults } from "../../../sim/platform/faults.ts";
 import { methodNamed } from "../../../sim/platform/methods.ts";
 import { connect, issue } from "../../support/tokens.ts";
@@ -110,6 +111,16 @@ test("a token's past, and the open windows of its aggregate, are limited by its 
   expect(aggregate.frames).toMatchObject([{ code: "too_expensive" }]);
   expect((await world.run(world.worker.directory("s"))).queries).toEqual([]);
   expect(values(await caughtUp(world, all))).toHaveLength(40);
+});
+
+test("a token is not charged for scanning again what its reader held when it was evicted", async () => {
+  const budget = vi.spyOn(limits, "tokenScanReadingsMax", "get").mockReturnValue(110);
+  const evictions = vi.spyOn(Cache.prototype, "set").mockImplementation(() => {});
+  onTestFinished(() => [budget, evictions].forEach((spy) => void spy.mockRestore()));
+  const world = await bulkyWorld();
+  const socket = await connect(world, await issue(world, { history: ["s"] }), { ...all, ack: "true" });
+  await acknowledgeAll(world, socket);
+  expect([values(socket), types(socket).at(-1)]).toEqual([evens, "live"]);
 });
 
 test("a past that outlasts the gateway's log is sent whole, and then a gap", async () => {

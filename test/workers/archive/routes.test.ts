@@ -294,6 +294,9 @@ test("a deleted reading is no longer its source's last, until it is sent again",
   await api.ok("DELETE", readingsOf("probes", { source: "b" }));
   await api.send("probes", [sent[0]]);
   expect(await lastReadings()).toEqual([sent[0], null, sent[2]]);
+  await api.send("probes", [{ ...reading("c", "00:40", 1), note: "x".repeat(5000) }]);
+  await api.ok("DELETE", readingsOf("probes", { where: "note LIKE 'x%'" }));
+  expect(await lastReadings()).toEqual([sent[0], null, null]);
 });
 
 describe("under a fence", () => {
