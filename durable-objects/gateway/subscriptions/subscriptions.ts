@@ -112,7 +112,9 @@ export class Subscriptions {
 
   /** Ends a subscription whose socket has closed, and keeps its view so that the client can resume by cursor. */
   suspend(subscription: Subscription): void {
-    this.#remove(subscription, limits.resumeMs + leaseMarginMs / 2, limits.resumeMs + leaseMarginMs);
+    // Gateways that lose their sockets together would otherwise all contend for the directory when the leases end.
+    const marginMs = Math.round(leaseMarginMs * (1 - 0.4 * this.#port.random()));
+    this.#remove(subscription, limits.resumeMs + leaseMarginMs / 2, limits.resumeMs + marginMs);
   }
 
   /** Suspends the subscriptions whose sockets are gone, since a restart closes sockets with no close event. */
