@@ -1,11 +1,13 @@
 import { limits } from "../../core/protocol/limits.ts";
+import { defaultTunables } from "../../core/protocol/tunables.ts";
 import { Cache } from "../../runtime/cache/cache.ts";
 import production from "../../workers/index.ts";
 import { horizons } from "../soak/horizons.ts";
 
-/** The production Worker, with panes kept for less time, and a route that reports the caches' estimated size. */
+/** The production Worker, with all that expires kept for less time, and a route that reports the caches' estimated size. */
 
 Object.assign(limits, { revisableMs: horizons.revisableMs });
+Object.assign(defaultTunables, horizons.tunables);
 
 const fetch: typeof production.fetch = (request, ...rest) =>
   new URL(request.url).pathname === "/cache-bytes"

@@ -103,7 +103,7 @@ export class Leaf extends DirectoryFollower {
     this.#settler = new Settler(records, store, {
       stable: () => shipping.stable,
       watched: () => this.#forwarder.watched,
-      owns: (slot) => this.#owns(slot),
+      keepsSources: (slot) => this.#owns(slot) || !this.#rejoin.finished,
       logged: (entry) => this.#logged(entry),
     });
     this.#shipper = new Shipper(port, store.log, this, shipping, {

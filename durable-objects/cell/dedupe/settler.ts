@@ -21,7 +21,8 @@ export interface SettlingLeaf {
   /** The sequences up to this one have been applied for good. */
   stable(): number;
   watched(): boolean;
-  owns(slot: number): boolean;
+  /** Whether this leaf's source records for the slot count: it owns the slot, or has yet to pass them on. */
+  keepsSources(slot: number): boolean;
   /** Called with each entry that settling logs. */
   logged(entry: LogEntry): void;
 }
@@ -79,7 +80,7 @@ export class Settler {
       logged = { through: entry.through, unsure: joinUnsure(logged?.unsure ?? null, { span: entry.span, last: id })! };
     }
     store.unsure.summariseAgain();
-    store.sources.correct(corrections.records.filter(({ slot }) => this.#leaf.owns(slot)));
+    store.sources.correct(corrections.records.filter(({ slot }) => this.#leaf.keepsSources(slot)));
     this.#save({ round, spent: true, logged });
     return true;
   }

@@ -108,6 +108,7 @@ export class Rejoin {
   async #work(): Promise<void> {
     const { sender, store } = this.#parts;
     await sender.finish();
+    if (!this.holdsShipping && this.#awaitsSettling) return;
     if (!(await this.#canBegin()) || sender.busy) return;
     if (this.holdsShipping) {
       const applied = await this.#mayBeAppliedThrough();
@@ -120,8 +121,14 @@ export class Rejoin {
       store.checkpoint(this.#port.now());
       this.#leaf.reportNow();
     }
+    if (this.#awaitsSettling) return;
     await this.#transferSources();
     this.#enter("over");
+  }
+
+  /** Settling corrects the source records, so they stay here until it is done. */
+  get #awaitsSettling(): boolean {
+    return this.#parts.store.unsure.summary !== null;
   }
 
   /** A successor has none of the old leaf's identities or source records, so it has older resends settled. */

@@ -126,6 +126,21 @@ describe("an old resend counts once", () => {
     expect(await world.counts()).toMatchObject({ duplicate: 40 });
   });
 
+  test("at a leaf that fails over before it is settled, and its source's record is corrected", async () => {
+    const world = await forgetful({ region: "oc" });
+    world.cluster.spreadOverTheWorld();
+    const heal = world.lose("request", "readUnsure");
+    await world.send(at(T - minute));
+    world.cluster.unreachable.add(world.object("cell").name);
+    await world.send(at(world.now, "b"));
+    world.cluster.unreachable.clear();
+    await world.pass(minute);
+    heal();
+    await world.pass(5 * minute);
+    const [source] = await world.run(world.worker.sources("s"));
+    expect(source).toMatchObject({ id: "a", counts: { accepted: 1, duplicate: 1 } });
+  });
+
   test("at a successor, which settles it when the old leaf is back", async () => {
     const world = await forgetful({ region: "oc" });
     world.cluster.spreadOverTheWorld();
