@@ -45,9 +45,10 @@ export class Scan {
     if (!settled) {
       const unsure = Object.fromEntries(unsureIn(taken).map(([leaf, { last }]) => [leaf, last]));
       const awaited = await askRendezvous(caller, directory, "awaitSettled", { unsure });
+      const { away } = taken;
       taken = await takeCut(caller, directory);
-      // If those were settled, any that are unsure now came after the request.
-      settled = awaited.settled || unsureIn(taken).length === 0;
+      // If those were settled, any that are unsure now came after the request, unless their leaf had not answered.
+      settled = unsureIn(taken).every(([leaf]) => awaited.settled && !away.includes(Number(leaf)));
     }
     const slices = new Slices({ caller, directory, meter: new ScanMeter(budget) }, taken.cut);
     return new Scan(slices, span, settled && taken.away.length === 0);
