@@ -111,10 +111,5 @@ function askOwners<Method extends MethodOf<"cell">>(
 function mergeById(records: SourceRecord[]): SourceRecord[] {
   const byId = new Map<string, SourceRecord>();
   for (const record of records) byId.set(record.id, mergeSourceRecords(byId.get(record.id), record));
-  return [...byId.keys()].sort().map((id) => withNoNegativeCount(byId.get(id)!));
-}
-
-/** A duplicate that is found late is taken off `accepted`, even if the record that counted it is lost or forgotten. */
-function withNoNegativeCount(record: SourceRecord): SourceRecord {
-  return record.counts.accepted < 0 ? { ...record, counts: { ...record.counts, accepted: 0 } } : record;
+  return [...byId.keys()].sort().map((id) => byId.get(id)!);
 }

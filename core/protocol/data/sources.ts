@@ -10,6 +10,8 @@ export interface SourceRecord {
   /** Its accepted reading with the latest time. `cut` if fields are left out. Of one that is `deleted`, only the time. */
   lastReading: { time: number; fields: [name: string, value: Value][]; cut?: true; deleted?: true } | null;
   counts: Counts;
+  /** How many of the readings that it counts as accepted have yet to be settled. */
+  unsure?: number | undefined;
   lastProblem: { time: number; code: string; message: string } | null;
 }
 
@@ -32,6 +34,7 @@ export function mergeSourceRecords(earlier: SourceRecord | undefined, later: Sou
   return {
     ...((later.lastSeen ?? 0) >= (earlier.lastSeen ?? 0) ? later : earlier),
     counts,
+    unsure: (earlier.unsure ?? 0) + (later.unsure ?? 0) || undefined,
     lastReading: newest(earlier.lastReading, later.lastReading),
     lastProblem: newest(earlier.lastProblem, later.lastProblem),
   };

@@ -73,14 +73,17 @@ export class Settler {
       const { batch, region } = store.unsure.take(id);
       if (known.length !== batch.count) throw new Error(`Unsure batch ${id} was settled with ${known.length} rows.`);
       const verdicts = known.map((isKnown) => (isKnown ? Verdict.duplicate : Verdict.accepted));
-      for (let row = 0; row < batch.count; row++) if (known[row]) corrections.add(batch.source(row), region);
+      for (let row = 0; row < batch.count; row++) {
+        corrections.settled(batch.source(row), region);
+        if (known[row]) corrections.add(batch.source(row), region);
+      }
       const entry = store.appendSettled({ batch, verdicts, region }, now, this.#leaf.watched());
       this.#leaf.logged(entry);
       if (!entry.span) continue;
       logged = { through: entry.through, unsure: joinUnsure(logged?.unsure ?? null, { span: entry.span, last: id })! };
     }
     store.unsure.summariseAgain();
-    store.sources.correct(corrections.records.filter(({ slot }) => this.#leaf.keepsSources(slot)));
+    store.sources.settle(corrections.records.filter(({ slot }) => this.#leaf.keepsSources(slot)));
     this.#save({ round, spent: true, logged });
     return true;
   }

@@ -13,11 +13,21 @@ export class DuplicateCorrections {
   }
 
   add(id: string, region: Region): void {
-    const { counts } = getOrCreate(this.#records, `${region} ${id}`, () => {
+    const { counts } = this.#recordOf(id, region);
+    counts.accepted--;
+    counts.duplicate++;
+  }
+
+  /** For a reading that was unsure, whichever it has turned out to be. */
+  settled(id: string, region: Region): void {
+    const record = this.#recordOf(id, region);
+    record.unsure = (record.unsure ?? 0) - 1;
+  }
+
+  #recordOf(id: string, region: Region): SourceRecord {
+    return getOrCreate(this.#records, `${region} ${id}`, () => {
       const slot = slotOf(region, bucketOf(id));
       return { id, slot, lastSeen: null, lastReading: null, counts: noCounts(), lastProblem: null };
     });
-    counts.accepted--;
-    counts.duplicate++;
   }
 }

@@ -86,7 +86,7 @@ describe("an old resend counts once", () => {
     await resends(world);
   });
 
-  test("and its source's count is not negative, if that was forgotten before the resend was settled", async () => {
+  test("and takes nothing off the new record of a source that was forgotten before it was settled", async () => {
     const world = await start();
     const old = [1, 2, 3].map((minutes) => at(T - minutes * minute));
     await world.send(old);
@@ -97,7 +97,7 @@ describe("an old resend counts once", () => {
       await world.send(at(world.now));
     });
     const [{ counts }] = await world.run(world.worker.sources("s"));
-    expect([counts.accepted >= 0, await world.counts()]).toMatchObject([true, { accepted: 4, duplicate: 3 }]);
+    expect([counts.accepted, await world.counts()]).toMatchObject([1, { accepted: 4, duplicate: 3 }]);
   });
 
   test("if there was no room for its source's record", async () => {
