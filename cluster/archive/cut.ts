@@ -13,12 +13,14 @@ export interface TakenCut {
   unsure: Record<number, Unsure>;
   /** The leaves that did not answer, or that know of a later round. They are not in the cut. */
   away: number[];
+  /** The leaves that have lately settled readings, or may have before they retired. */
+  settling: number[];
 }
 
 /** Asks every leaf, deposed ones too. `directory` must have been read from its register after the request began. */
 export async function takeCut(caller: Caller, directory: Directory, round?: SettlingRound): Promise<TakenCut> {
   const request = { directoryVersion: directory.version, ...(round && { round }) };
-  const taken: TakenCut = { cut: {}, unsure: {}, away: [] };
+  const taken: TakenCut = { cut: {}, unsure: {}, away: [], settling: [] };
   await fanOut(leavesOf(directory.tree), async (leaf) => {
     const name = cellName(directory.incarnation, leaf);
     const call = (deadlineMs: number) => caller.call("cell", name, "cut", request, deadlineMs);
@@ -28,9 +30,11 @@ export async function takeCut(caller: Caller, directory: Directory, round?: Sett
     if (reply.ok && !reply.superseded) {
       taken.cut[leaf.id] = reply.through;
       if (reply.unsure) taken.unsure[leaf.id] = reply.unsure;
+      if (reply.settledLately) taken.settling.push(leaf.id);
     } else if (reply.ok || reply.code === "unreachable" || reply.code === "stale") taken.away.push(leaf.id);
     // A leaf that is gone has retired, so the index has all its readings.
-    else if (reply.code !== "gone") throw failureOf(reply);
+    else if (reply.code === "gone") taken.settling.push(leaf.id);
+    else throw failureOf(reply);
   });
   return taken;
 }

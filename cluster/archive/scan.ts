@@ -3,7 +3,8 @@ import { overlap, type TimeSpan } from "../../core/archive/spans.ts";
 import type { Scanned } from "../../core/protocol/data/archive.ts";
 import type { Directory } from "../../core/protocol/metadata/directory.ts";
 import type { Caller } from "../../runtime/port.ts";
-import { Failure } from "../errors.ts";
+import { fetchDirectory } from "../directory/fetch.ts";
+import { Failure, requireAnswer } from "../errors.ts";
 import { askRendezvous } from "../failure-detection/failover-client.ts";
 import { type TakenCut, takeCut } from "./cut.ts";
 import type { Folded, Folding } from "./fold.ts";
@@ -39,18 +40,9 @@ export class Scan {
 
   /** Takes a cut, and waits a little for unsure readings in `span` to be settled. `directory` is as for `takeCut`. */
   static async open(caller: Caller, directory: Directory, span: TimeSpan, { budget }: ScanOptions): Promise<Scan> {
-    const unsureIn = ({ unsure }: TakenCut) => Object.entries(unsure).filter(([, each]) => overlap(each.span, span));
-    let taken = await takeCut(caller, directory);
-    let settled = unsureIn(taken).length === 0;
-    if (!settled) {
-      const unsure = Object.fromEntries(unsureIn(taken).map(([leaf, { last }]) => [leaf, last]));
-      const awaited = await askRendezvous(caller, directory, "awaitSettled", { unsure });
-      const { away } = taken;
-      taken = await takeCut(caller, directory);
-      // If those were settled, any that are unsure now came after the request, unless their leaf had not answered.
-      settled = unsureIn(taken).every(([leaf]) => awaited.settled && !away.includes(Number(leaf)));
-    }
-    const slices = new Slices({ caller, directory, meter: new ScanMeter(budget) }, taken.cut);
+    const first = await takeCut(caller, directory);
+    const { taken, current, settled } = await afterSettling(caller, directory, span, first);
+    const slices = new Slices({ caller, directory: current, meter: new ScanMeter(budget) }, taken.cut);
     return new Scan(slices, span, settled && taken.away.length === 0);
   }
 
@@ -66,4 +58,21 @@ export class Scan {
       throw new Failure(400, "invalid_parameter", '"after" must be the "next" of an earlier page.');
     return scanReadings(this.#slices, this.#span, request, position);
   }
+}
+
+/**
+ * Waits for the first cut's unsure readings, and cuts again if any have lately been settled. One that was settled as a
+ * duplicate counts at another leaf, which may have answered too early, or be too new for the directory.
+ */
+async function afterSettling(caller: Caller, directory: Directory, span: TimeSpan, first: TakenCut) {
+  const unsureIn = ({ unsure }: TakenCut) => Object.entries(unsure).filter(([, each]) => overlap(each.span, span));
+  const unsure = Object.fromEntries(unsureIn(first).map(([leaf, { last }]) => [leaf, last]));
+  const waits = Object.keys(unsure).length > 0;
+  if (!waits && first.settling.length === 0) return { taken: first, current: directory, settled: true };
+  const settled = !waits || (await askRendezvous(caller, directory, "awaitSettled", { unsure })).settled;
+  const { directory: current } = await requireAnswer(caller, () => fetchDirectory(caller, directory.incarnation));
+  const taken = await takeCut(caller, current);
+  // What is unsure now came after the request, unless its leaf had not answered.
+  const doubtful = [...unsureIn(taken).map(([leaf]) => Number(leaf)), ...taken.settling];
+  return { taken, current, settled: settled && !doubtful.some((leaf) => first.away.includes(leaf)) };
 }

@@ -208,7 +208,8 @@ export class Leaf extends DirectoryFollower {
     const { log, unsure } = this.#store;
     if (this.#rejoin.mayMark(log.last)) return unreachable;
     const superseded = round !== undefined && !this.#settler.begin(round);
-    return { ...done, through: log.last, unsure: unsure.summary, superseded };
+    const settledLately = this.#settler.settledLately(this.port.now());
+    return { ...done, through: log.last, unsure: unsure.summary, superseded, settledLately };
   }
 
   readUnsure(last: number): ReplyOf<"cell", "readUnsure"> {

@@ -37,6 +37,8 @@ export interface LeafCut {
   unsure: Unsure | null;
   /** The request's `round` is earlier than one that the leaf has been given. */
   superseded: boolean;
+  /** It may have settled readings since the caller's request began. */
+  settledLately: boolean;
 }
 
 export interface UnsureBatch {

@@ -1,5 +1,6 @@
 import type { SettlingRound, Unsure } from "../../../core/protocol/data/archive.ts";
 import { Verdict } from "../../../core/protocol/messages/messages.ts";
+import { never } from "../../../core/protocol/time.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
 import type { LeafStore } from "../log/leaf-store.ts";
 import type { LogEntry } from "../log/log.ts";
@@ -7,6 +8,8 @@ import { DuplicateCorrections } from "../sources/duplicate-corrections.ts";
 import { joinUnsure } from "./unsure-batches.ts";
 
 const stateKey = "settling";
+/** Longer than a request can take from reading the directory to taking its cut. */
+const latelyMs = 120_000;
 
 interface State {
   /** The latest round that has taken a cut here. */
@@ -15,6 +18,7 @@ interface State {
   spent: boolean;
   /** What has lately been settled as new, all of it at sequences up to `through`. */
   logged: { through: number; unsure: Unsure } | null;
+  settledAt?: number;
 }
 
 export interface SettlingLeaf {
@@ -51,6 +55,10 @@ export class Settler {
     return joinUnsure(this.#store.unsure.summary, logged && logged.through > sequence ? logged.unsure : null);
   }
 
+  settledLately(now: number): boolean {
+    return now < (this.#state.settledAt ?? -never) + latelyMs;
+  }
+
   /** Makes `round` the only one that may settle. False if a later one has begun. */
   begin(round: SettlingRound): boolean {
     const order = compareRounds(round, this.#state.round);
@@ -84,7 +92,7 @@ export class Settler {
     }
     store.unsure.summariseAgain();
     store.sources.settle(corrections.records.filter(({ slot }) => this.#leaf.keepsSources(slot)));
-    this.#save({ round, spent: true, logged });
+    this.#save({ round, spent: true, logged, settledAt: now });
     return true;
   }
 
