@@ -126,6 +126,22 @@ describe("an old resend counts once", () => {
     expect(await world.counts()).toMatchObject({ duplicate: 40 });
   });
 
+  // A known fault: the leaf that settles a resend corrects only the source records that it still has.
+  test.fails("in its source's count, though the source moves to another leaf before it is settled", async () => {
+    const world = await start({ epoch: "100ms", cellCapacity: 100 });
+    const fleet = (time, name) => Array.from({ length: 40 }, (_, source) => at(time, `${name}${source}`));
+    await world.send(fleet(T, "s"));
+    await world.forget();
+    const heal = world.lose("request", "readUnsure");
+    await world.send(fleet(T, "s"));
+    const keepBusy = () => world.send(fleet(world.now, "other")).then(() => world.pass(100));
+    while ((await world.leaves()).length === 1) await keepBusy();
+    heal();
+    while ((await world.counts()).duplicate < 40) await keepBusy();
+    const sources = (await world.run(world.worker.sources("s"))).filter(({ id }) => id.startsWith("s"));
+    expect(sources.map(({ counts }) => counts.accepted)).toEqual(Array(40).fill(1));
+  });
+
   test("at a leaf that fails over before it is settled, and its source's record is corrected", async () => {
     const world = await forgetful({ region: "oc" });
     world.cluster.spreadOverTheWorld();
