@@ -5,14 +5,14 @@ import { callOperator, listOperatorLocations, walkOperators } from "../../cluste
 import { streamSettingsOf } from "../../cluster/operators/work.ts";
 import { nameRegister, readQueryEntry } from "../../cluster/registers/client.ts";
 import { gone } from "../../core/protocol/messages/reply.ts";
-import type {
-  CatalogEntry,
-  Directory,
-  InstalledQuery,
-  QueryEntry,
-  RevisionBound,
+import {
+  type CatalogEntry,
+  closedThrough,
+  type Directory,
+  type InstalledQuery,
+  type QueryEntry,
+  type RevisionBound,
 } from "../../core/protocol/metadata/directory.ts";
-import { closedThrough } from "../../core/protocol/metadata/directory.ts";
 import { fanOut } from "../../runtime/calls.ts";
 import type { Caller } from "../../runtime/port.ts";
 import { admitQuery, isRejection, withoutQueries } from "./admission.ts";

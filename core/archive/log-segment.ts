@@ -1,6 +1,5 @@
 import { type Packing, savedBytes, widen } from "../batch/narrow.ts";
-import { Verdict } from "../protocol/messages/messages.ts";
-import type { Rows } from "./rows.ts";
+import { acceptedRows, type Rows } from "./rows.ts";
 
 /*
  * A log segment, format 1: entries of a leaf's log, as the leaf stores them, so that writing one costs only a copy.
@@ -60,20 +59,10 @@ export function* decodeLogSegment(
   for (const [first, count, lanes, length, identitiesAt] of listed) {
     const bytes = segment.subarray(end, end + length);
     end += padded(length);
-    const rows = acceptedRows(
-      bytes.subarray(length - count),
-      Math.max(0, after - first),
-      Math.min(count, through - first),
-    );
+    const wanted = { from: Math.max(0, after - first), to: Math.min(count, through - first) };
+    const rows = acceptedRows(bytes.subarray(length - count), wanted);
     if (rows.length === 0) continue;
     const batch = widen(bytes.subarray(0, length - count), { lanes, identitiesAt }, count, identified);
     yield { batch, rows };
   }
-}
-
-function acceptedRows(verdicts: Uint8Array, from: number, to: number): Uint16Array {
-  const rows = new Uint16Array(verdicts.length);
-  let count = 0;
-  for (let row = from; row < to; row++) if (verdicts[row] === Verdict.accepted) rows[count++] = row;
-  return rows.subarray(0, count);
 }

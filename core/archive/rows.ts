@@ -1,5 +1,6 @@
 import type { Batch } from "../batch/batch.ts";
 import { allRows } from "../multicast/shares.ts";
+import { Verdict } from "../protocol/messages/messages.ts";
 
 /** Some readings: the rows of a batch. */
 export interface Rows {
@@ -19,4 +20,14 @@ export function rowsWhere(rows: Uint16Array, passes: (row: number) => boolean): 
   let count = 0;
   for (let index = 0; index < rows.length; index++) if (passes(rows[index]!)) passed[count++] = rows[index]!;
   return count === rows.length ? rows : passed.slice(0, count);
+}
+
+/** The accepted rows in [from, to). With `late`, also the late rows, which only subscribers get. */
+export function acceptedRows(verdicts: Uint8Array, { from = 0, to = verdicts.length, late = false } = {}): Uint16Array {
+  const rows = new Uint16Array(Math.max(0, to - from));
+  let count = 0;
+  for (let row = from; row < to; row++) {
+    if (verdicts[row] === Verdict.accepted || (late && verdicts[row] === Verdict.late)) rows[count++] = row;
+  }
+  return rows.subarray(0, count);
 }

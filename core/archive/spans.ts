@@ -11,6 +11,10 @@ export type Spans = readonly TimeSpan[];
 
 export const overlap = (left: TimeSpan, right: TimeSpan) => left.from < right.to && right.from < left.to;
 
+export const overlapsAny = (spans: Spans, span: TimeSpan) => spans.some((each) => overlap(each, span));
+
+export const holdsTime = (spans: Spans, timeMs: number) => spans.some(({ from, to }) => from <= timeMs && timeMs < to);
+
 /** The span of whole milliseconds that holds `oldest` to `newest`, both included. Null if there are no such times. */
 export function spanHolding({ oldest, newest }: { oldest: number; newest: number }): TimeSpan | null {
   return oldest > newest ? null : { from: Math.floor(oldest), to: Math.floor(newest) + 1 };

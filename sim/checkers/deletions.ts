@@ -35,7 +35,7 @@ export class Deletions {
    * failed. That attempt may have deleted it and lost only its reply, and the next must then delete the new copy.
    */
   timesDeleted(reading: Sent): number {
-    const lastAt = Math.max(...reading.attempts.map(({ endedAt }) => endedAt)) + this.lingerMs;
+    const lastAt = this.#lastArrivalOf(reading);
     const timesBy = ({ failed }: Deletion) => 1 + failed.filter((sentAt) => sentAt <= lastAt).length;
     return this.picking(reading).reduce((times, deletion) => times + timesBy(deletion), 0);
   }
@@ -43,7 +43,7 @@ export class Deletions {
   /** Whether a read that began at `moment` must not find the reading. */
   isGone(reading: Sent, moment: number): boolean {
     const { oldest, newest } = timesOf(reading);
-    const lastAt = Math.max(reading.firstSentAt, ...reading.attempts.map(({ endedAt }) => endedAt)) + this.lingerMs;
+    const lastAt = this.#lastArrivalOf(reading);
     return this.picking(reading).some(
       ({ from, to, lastSentAt, endedAt }) => from <= oldest && newest < to && lastAt < lastSentAt && endedAt <= moment,
     );
@@ -61,5 +61,10 @@ export class Deletions {
     return reading.attempts.some(
       ({ sentAt, endedAt, answer }) => answer === "taken" && endedAt <= moment && isLater(sentAt),
     );
+  }
+
+  /** No request that carried the reading can arrive after this. */
+  #lastArrivalOf({ firstSentAt, attempts }: Sent): number {
+    return Math.max(firstSentAt, ...attempts.map(({ endedAt }) => endedAt)) + this.lingerMs;
   }
 }

@@ -125,12 +125,8 @@ function countCells(
     const start = columnLanes[column]! * times.length;
     const type = columnTypes[column]!;
     if (rows.length === times.length) add(column, type, rows.length);
-    else
-      add(
-        column,
-        type,
-        type === NUMBER ? countNumbers(denseNumbers, start, rows) : countTexts(denseTexts, start, rows),
-      );
+    else if (type === NUMBER) add(column, type, countNumbers(denseNumbers, start, rows));
+    else add(column, type, countTexts(denseTexts, start, rows));
   }
   if (sparseStarts.length === 0) return;
   for (const row of rows) {

@@ -1,5 +1,5 @@
 import { operatorStatus } from "../../../cluster/operators/client.ts";
-import { overlap, type TimeSpan } from "../../../core/archive/spans.ts";
+import { overlapsAny, type TimeSpan } from "../../../core/archive/spans.ts";
 import type { QueryEntry } from "../../../core/protocol/metadata/directory.ts";
 import { earliestMs, formatTime } from "../../../core/protocol/time.ts";
 import { overlapsSpan } from "../../../core/windows/bounds.ts";
@@ -17,7 +17,7 @@ export async function shortfallOf(
   const status = await operatorStatus(caller, operator);
   const { backfill, missed, rebuilding = [] } = status?.version === version ? status : {};
   const isBackfilling = asked !== "none" && !backfill?.done && range.to > (backfill?.from ?? earliestMs);
-  const complete = !isBackfilling && !rebuilding.some((span) => overlap(span, range));
+  const complete = !isBackfilling && !overlapsAny(rebuilding, range);
   const warnings = complete ? [] : [`Query ${name} is still working out some of this range. Ask again shortly.`];
   if (missed && missed.oldest <= missed.newest && overlapsSpan(range.from, range.to, missed))
     warnings.push(

@@ -37,7 +37,6 @@ export class RowJudge {
     const { count, times, stamped } = this.#batch;
     const { identities, keyed } = this.#memory;
     const verdicts = new Uint8Array(count);
-    const isKeyed = (row: number) => keyed !== null && (keyed.all || stamped[row] === 1);
     const [from, through] = [plainFrom(this.#bounds), this.#bounds.through];
     const judged =
       keyed && (keyed.all || stamped.includes(1))
@@ -45,7 +44,8 @@ export class RowJudge {
         : judgePlain(identities, this.#list, times, from, through, verdicts);
     for (let row = judged; row < count; row++) {
       const time = times[row]!;
-      if (isKeyed(row) || time < from || time > through) verdicts[row] = this.#judge(row, isKeyed(row) ? keyed : null);
+      const byKey = keyed !== null && (keyed.all || stamped[row] === 1);
+      if (byKey || time < from || time > through) verdicts[row] = this.#judge(row, byKey ? keyed : null);
       else verdicts[row] = this.#add(row);
     }
     for (const row of this.#newerThanTheirSources(this.#old)) verdicts[row] = this.#add(row);

@@ -1,10 +1,11 @@
+import { acceptedRows } from "../../../core/archive/rows.ts";
 import type { Batch } from "../../../core/batch/batch.ts";
 import type { PackedIdentities } from "../../../core/protocol/messages/messages.ts";
 import { sourceIndexOf } from "../../../ingest/source-index.ts";
 import { Cache } from "../../../runtime/cache/cache.ts";
 import { entryBytes } from "../../../runtime/cache/weight.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
-import { type Log, rowsOf } from "../log/log.ts";
+import type { Log } from "../log/log.ts";
 import { IdentityList } from "./identity-list.ts";
 import { IdentityPages, pageLengthMax } from "./identity-pages.ts";
 import { IdentityTable } from "./identity-table.ts";
@@ -36,7 +37,7 @@ export function* identitiesLogged(log: Log, after: number, buckets: ReadonlySet<
   for (const entry of log.after(after)) {
     if (entry.after >= last) break;
     const list = entry.batch ? identitiesIn(entry.batch) : piece;
-    for (const row of rowsOf(entry)) if (buckets.has(bucketAt(list, row))) piece.pushFrom(list, row);
+    for (const row of acceptedRows(entry.verdicts)) if (buckets.has(bucketAt(list, row))) piece.pushFrom(list, row);
     if (piece.length < pieceLength) continue;
     yield packed(piece);
     piece = new IdentityList();

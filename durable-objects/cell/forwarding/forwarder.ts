@@ -1,12 +1,13 @@
 import type { DirectoryHolder } from "../../../cluster/directory/editor.ts";
 import { type LaneFeed, Lanes, type LanesState, type Round } from "../../../cluster/multicast/lanes.ts";
+import { acceptedRows } from "../../../core/archive/rows.ts";
 import { allRows, narrowItem } from "../../../core/multicast/shares.ts";
 import { sizes } from "../../../core/protocol/limits.ts";
 import { type Audience, type ReadingsItem, readingsTopic } from "../../../core/protocol/messages/delivery.ts";
 import { Verdict } from "../../../core/protocol/messages/messages.ts";
 import { watchersOf } from "../../../core/protocol/metadata/directory.ts";
 import type { Port } from "../../../runtime/port.ts";
-import { type Log, type LogEntry, rowsOf } from "../log/log.ts";
+import type { Log, LogEntry } from "../log/log.ts";
 import { MatcherClient } from "./matcher-client.ts";
 
 const entriesPerRoundMax = 1000;
@@ -85,7 +86,7 @@ export class Forwarder implements LaneFeed {
     let bytes = 0;
     for (const entry of this.#entries(after)) {
       if (entry.gap) return { items, through: entry.after };
-      const rows = rowsOf(entry, { late: true });
+      const rows = acceptedRows(entry.verdicts, { late: true });
       if (!entry.watched || !entry.batch || rows.length === 0) continue;
       const heading = { origin: this.origin, settled: after, sequence: entry.through, topic: readingsTopic };
       const whole = { batch: entry.batch.bytes, rows: allRows(entry.batch.count), madeAt: entry.acceptedAt };

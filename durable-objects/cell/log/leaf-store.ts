@@ -1,4 +1,5 @@
 import type { DirectoryHolder } from "../../../cluster/directory/editor.ts";
+import { acceptedRows } from "../../../core/archive/rows.ts";
 import { hullOf } from "../../../core/archive/spans.ts";
 import type { Batch } from "../../../core/batch/batch.ts";
 import { noCounts } from "../../../core/protocol/data/parcel.ts";
@@ -16,7 +17,7 @@ import { KeyReceipts } from "../dedupe/key-receipts.ts";
 import { awaitsUnarchived, timeBoundsAt } from "../dedupe/time-bounds.ts";
 import { UnsureBatches } from "../dedupe/unsure-batches.ts";
 import { SourceTracker } from "../sources/source-tracker.ts";
-import { Log, type LogEntry, rowsOf } from "./log.ts";
+import { Log, type LogEntry } from "./log.ts";
 import { type Holdup, storageWarning, whyFull } from "./storage-limit.ts";
 
 /** A cold start replays the log from the last checkpoint, so these bound its work and the leaf's memory. */
@@ -82,7 +83,7 @@ export class LeafStore {
       if (Number.isFinite(before)) this.horizon.noteArrival(port.now(), before);
     }
     for (const entry of this.log.after(state.checkpointed)) {
-      if (entry.batch) this.identities.addRows(entry.batch, rowsOf(entry));
+      if (entry.batch) this.identities.addRows(entry.batch, acceptedRows(entry.verdicts));
       this.#track(entry);
     }
   }
@@ -135,7 +136,7 @@ export class LeafStore {
       ? { batch, verdicts }
       : { batch: null, verdicts: new Uint8Array(0) };
     const entry = this.log.append({ ...rows, acceptedAt: now, counts, watched, region, rejections: [], settled: true });
-    if (entry.batch) this.identities.addRows(batch, rowsOf(entry));
+    if (entry.batch) this.identities.addRows(batch, acceptedRows(entry.verdicts));
     this.#track(entry);
     this.#checkpointIfLarge(now);
     return entry;

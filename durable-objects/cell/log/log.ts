@@ -157,13 +157,3 @@ export function spanOf({ times }: Batch, verdicts: Uint8Array, verdict: number):
   }
   return spanHolding({ oldest, newest });
 }
-
-/** The accepted rows in [from, to). With `late`, also the late rows, which only subscribers get. */
-export function rowsOf({ verdicts }: LogEntry, { from = 0, to = verdicts.length, late = false } = {}): Uint16Array {
-  const rows = new Uint16Array(to - from);
-  let count = 0;
-  for (let row = from; row < to; row++) {
-    if (verdicts[row] === Verdict.accepted || (late && verdicts[row] === Verdict.late)) rows[count++] = row;
-  }
-  return rows.subarray(0, count);
-}

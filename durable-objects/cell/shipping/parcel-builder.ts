@@ -1,3 +1,4 @@
+import { acceptedRows } from "../../../core/archive/rows.ts";
 import { Fold } from "../../../core/folds/fold.ts";
 import { LongTextBudget } from "../../../core/folds/long-text-budget.ts";
 import type { QuerySet } from "../../../core/folds/query-set.ts";
@@ -12,7 +13,7 @@ import {
 } from "../../../core/protocol/data/parcel.ts";
 import { sizes } from "../../../core/protocol/limits.ts";
 import type { InstalledQuery } from "../../../core/protocol/metadata/directory.ts";
-import { type Log, type LogEntry, rowsOf } from "../log/log.ts";
+import type { Log, LogEntry } from "../log/log.ts";
 
 /** The most readings that one parcel folds from the stored log, which bounds the time that it takes. */
 const refoldedMax = 131_072;
@@ -100,7 +101,7 @@ export class ParcelBuilder {
     if (from === 0) addCounts(this.#tally.counts, entry.counts);
     const { batch } = entry;
     if (!batch) return;
-    const rows = rowsOf(entry, { from, to });
+    const rows = acceptedRows(entry.verdicts, { from, to });
     let { oldest, newest } = this.#tally;
     for (let index = 0; index < rows.length; index++) {
       const time = batch.times[rows[index]!]!;

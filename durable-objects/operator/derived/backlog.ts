@@ -1,4 +1,13 @@
-import { coarsened, overlap, type Spans, type TimeSpan, union, within, without } from "../../../core/archive/spans.ts";
+import {
+  coarsened,
+  holdsTime,
+  overlapsAny,
+  type Spans,
+  type TimeSpan,
+  union,
+  within,
+  without,
+} from "../../../core/archive/spans.ts";
 import { earliestMs, never } from "../../../core/protocol/time.ts";
 
 /** Past it, the shortest gaps are filled in, and their windows are made again with the same results. */
@@ -67,7 +76,7 @@ export class Backlog {
   }
 
   isRevised(start: number): boolean {
-    return this.#state.revised?.some(({ from, to }) => from <= start && start < to) ?? false;
+    return holdsTime(this.#state.revised ?? [], start);
   }
 
   markUnread(starts: readonly TimeSpan[]): void {
@@ -83,7 +92,7 @@ export class Backlog {
   }
 
   lacksInput(from: number, to: number): boolean {
-    return this.#state.unread.some((span) => overlap(span, { from, to }));
+    return overlapsAny(this.#state.unread, { from, to });
   }
 
   /** The newest span that the buffer lacks. */

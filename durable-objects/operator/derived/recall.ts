@@ -1,4 +1,4 @@
-import { hullOf, overlap, type Spans, type TimeSpan, within } from "../../../core/archive/spans.ts";
+import { hullOf, overlapsAny, type Spans, type TimeSpan, within } from "../../../core/archive/spans.ts";
 import { getOrCreate } from "../../../core/lists.ts";
 import type { InputWindow, WindowEvaluator } from "../../../core/planner/execute/window-evaluator.ts";
 import type { Recalled } from "../../../core/protocol/messages/operators.ts";
@@ -50,7 +50,7 @@ export function lacksRows(
   lost: Spans,
 ): boolean {
   const [from, to] = evaluator.inputStartsOf(start);
-  if (!lost.some((span) => overlap(span, { from, to }))) return false;
+  if (!overlapsAny(lost, { from, to })) return false;
   if (evaluator.rollsUp) return true;
   const [window] = inputWindows;
   return evaluator.stages.some((_, input) => !window!.inputs[input] || window!.inputs[input].partial);

@@ -1,4 +1,4 @@
-import { overlap, type Spans, spanHolding, type TimeSpan, within, without } from "../../../core/archive/spans.ts";
+import { overlapsAny, type Spans, spanHolding, type TimeSpan, within, without } from "../../../core/archive/spans.ts";
 import {
   type EvaluatedWindow,
   type InputWindow,
@@ -373,7 +373,7 @@ export class DerivedWindowCloser {
 
   #evaluateBuffered(start: number): EvaluatedWindow {
     const [from, to] = this.evaluator.inputStartsOf(start);
-    const lacksRows = this.evaluator.rollsUp && this.state.lost.some((span) => overlap(span, { from, to }));
+    const lacksRows = this.evaluator.rollsUp && overlapsAny(this.state.lost, { from, to });
     return this.evaluate(start, this.#buffer.windows(from, to), lacksRows);
   }
 }

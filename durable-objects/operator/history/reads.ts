@@ -1,4 +1,12 @@
-import { coarsened, hullOf, overlap, type Spans, type TimeSpan, union, within } from "../../../core/archive/spans.ts";
+import {
+  coarsened,
+  hullOf,
+  overlapsAny,
+  type Spans,
+  type TimeSpan,
+  union,
+  within,
+} from "../../../core/archive/spans.ts";
 import type { PublishedResult } from "../../../core/protocol/data/result.ts";
 import { sizes } from "../../../core/protocol/limits.ts";
 import type {
@@ -32,7 +40,7 @@ export interface HistoryView {
 }
 
 export function awaitsRebuild(rebuilding: Spans | undefined, { start, end }: PublishedResult): boolean {
-  return rebuilding?.some((span) => overlap(span, { from: start, to: end })) ?? false;
+  return overlapsAny(rebuilding ?? [], { from: start, to: end });
 }
 
 /** A result's JSON, which says that it is incomplete if its window is waiting for a rebuild. */

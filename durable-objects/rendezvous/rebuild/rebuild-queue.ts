@@ -1,6 +1,7 @@
 import {
   aligned,
   coarsened,
+  holdsTime,
   hullOf,
   type Spans,
   type TimeSpan,
@@ -83,7 +84,7 @@ export class RebuildQueue {
   }
 
   isInherited(start: number): boolean {
-    return this.#state.inherited?.some(({ from, to }) => from <= start && start < to) ?? false;
+    return holdsTime(this.#state.inherited ?? [], start);
   }
 
   add(starts: readonly TimeSpan[]): void {
