@@ -1,9 +1,7 @@
-import type { Directory } from "../../core/protocol/metadata/directory.ts";
-import { idOf } from "../../core/protocol/names.ts";
+import type { ReplicaProtocol } from "../../core/protocol/messages/replication.ts";
 import { never } from "../../core/protocol/time.ts";
 import { OneAtATime } from "../../runtime/one-at-a-time.ts";
 import type { Port } from "../../runtime/port.ts";
-import { refreshDirectory } from "../directory/editor.ts";
 
 /** A primary is declared dead when this many probes, this far apart, are all still unanswered. */
 const probes = { count: 4, everyMs: 900 } as const;
@@ -13,10 +11,12 @@ const probesPerRank = 2;
 const retry = { ms: 2000, msMax: 60_000 } as const;
 
 export interface MonitoringReplica {
-  readonly directory: Directory;
-  adopt(directory: Directory): void;
   /** Undefined once this object is no longer a replica. `rank` counts the replicas that may claim before it. */
-  readonly primary: { role: "cell" | "rendezvous"; name: string; rank: number } | undefined;
+  readonly primary: { name: string; rank: number } | undefined;
+  /** Makes one call to the primary of this name. */
+  probe(name: string): Promise<ReturnType<ReplicaProtocol["probe"]>>;
+  /** Reads who the primary is from the register that says so. False if that is out of reach. */
+  refresh(): Promise<boolean>;
   /** Called when the primary is alive and no longer needs this replica. */
   resign(): Promise<unknown>;
   claim(): Promise<unknown>;
@@ -74,9 +74,8 @@ export class FailureDetector {
     if (!primary) return;
     let verdict: "alive" | "unwanted" | "gone" | undefined;
     const probe = async () => {
-      const request = { replica: idOf(port.name), directoryVersion: replica.directory.version };
       // An earlier probe stays open while the next is sent, since a primary that is only slow is alive.
-      const answered = port.call(primary.role, primary.name, "probe", request).then((reply) => {
+      const answered = replica.probe(primary.name).then((reply) => {
         if (reply.ok) this.expectHeartbeat(reply.withinMs);
         if (reply.ok) verdict = reply.wanted ? "alive" : "unwanted";
         else if (reply.code !== "unreachable") verdict ??= reply.code === "gone" ? "gone" : "alive";
@@ -91,8 +90,7 @@ export class FailureDetector {
     if (verdict === "unwanted") return void (await replica.resign());
 
     // Reach the directory before the last probe, in case it was this replica that was cut off.
-    if (!(await refreshDirectory(port, replica)) || verdict !== undefined || replica.primary?.name !== primary.name)
-      return;
+    if (!(await replica.refresh()) || verdict !== undefined || replica.primary?.name !== primary.name) return;
     await probe();
     const hasEvidence = this.#evidence.reported || this.#evidence.silent;
     if (verdict === undefined && hasEvidence && replica.primary?.name === primary.name) await replica.claim();

@@ -1,4 +1,4 @@
-import { submitEdit } from "../../../cluster/directory/editor.ts";
+import { refreshDirectory, submitEdit } from "../../../cluster/directory/editor.ts";
 import { DirectoryFollower } from "../../../cluster/directory/follower.ts";
 import { FailureDetector, type MonitoringReplica } from "../../../cluster/failure-detection/failure-detector.ts";
 import type { Directory } from "../../../core/protocol/metadata/directory.ts";
@@ -28,7 +28,7 @@ export class StandbyCell extends DirectoryFollower implements MonitoringReplica 
     const cell = primaryOf(this.directory.tree, this.id);
     if (!cell) return undefined;
     const rank = cell.replicas!.findIndex(({ id }) => id === this.id);
-    return { role: "cell", name: cellName(this.directory.incarnation, cell), rank };
+    return { name: cellName(this.directory.incarnation, cell), rank };
   }
 
   /** Once it has been promoted, the stored directory belongs to the cell that it has become. */
@@ -44,6 +44,14 @@ export class StandbyCell extends DirectoryFollower implements MonitoringReplica 
   alarm(): void {
     if (this.primary) this.detector.alarm();
     else this.port.background(this.port.expire());
+  }
+
+  probe(name: string) {
+    return this.port.call("cell", name, "probe", { replica: this.id, directoryVersion: this.directory.version });
+  }
+
+  refresh(): Promise<boolean> {
+    return refreshDirectory(this.port, this);
   }
 
   resign(): Promise<boolean> {

@@ -30,9 +30,7 @@ export class Standby extends DirectoryFollower implements MonitoringReplica {
   get primary(): MonitoringReplica["primary"] {
     const { rendezvous, succession } = this.directory;
     const rank = succession.replicas.filter(({ id, inSync }) => inSync && id < this.id).length;
-    return succession.replicas.some(({ id }) => id === this.id)
-      ? { role: "rendezvous", name: rendezvous, rank }
-      : undefined;
+    return succession.replicas.some(({ id }) => id === this.id) ? { name: rendezvous, rank } : undefined;
   }
 
   /** After promotion, the `Primary` that replaces this standby is in charge of the stored directory. */
@@ -64,9 +62,17 @@ export class Standby extends DirectoryFollower implements MonitoringReplica {
     return { ...done, head: this.#pieces.head };
   }
 
+  probe(name: string) {
+    return this.port.call("rendezvous", name, "probe", { replica: this.id, directoryVersion: this.directory.version });
+  }
+
+  refresh(): Promise<boolean> {
+    return refreshDirectory(this.port, this);
+  }
+
   /** The primary has removed this replica from the directory, so fetching the directory is enough. */
   resign(): Promise<boolean> {
-    return refreshDirectory(this.port, this);
+    return this.refresh();
   }
 
   /**
