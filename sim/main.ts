@@ -1,4 +1,5 @@
 import { parseArgs } from "node:util";
+import { parseDuration } from "../core/protocol/time.ts";
 import * as bill from "./experiments/bill.ts";
 import * as churn from "./experiments/churn.ts";
 import * as csc from "./experiments/csc.ts";
@@ -21,15 +22,18 @@ import * as sun from "./experiments/sun.ts";
 // Not strict, so that an unknown flag gets the usage line below and not a stack trace.
 const { values, positionals } = parseArgs({
   strict: false,
-  options: { seed: { type: "string" }, seeds: { type: "string" } },
+  options: { seed: { type: "string" }, seeds: { type: "string" }, for: { type: "string" } },
 });
-const { seed, seeds: total, ...others } = values;
+const { seed, seeds: total, for: duration, ...others } = values;
 const first = Number(seed ?? 1);
 const count = Number(total ?? (seed === undefined ? 5000 : 1));
-const understood = Object.keys(others).length === 0 && seed !== true && total !== true;
+const name = positionals[0] ?? "seeds";
+const forMs = typeof duration === "string" && name === "seeds" ? parseDuration(duration) : undefined;
+const understood =
+  Object.keys(others).length === 0 && seed !== true && total !== true && (duration === undefined || Boolean(forMs));
 
 const experiments = new Map<string, () => boolean | Promise<boolean>>([
-  ["seeds", () => seeds.run(first, count)],
+  ["seeds", () => seeds.run(first, forMs && total === undefined ? Number.POSITIVE_INFINITY : count, forMs)],
   ["safeguards", () => safeguards.run(first, Number(total ?? 300), positionals.slice(1))],
   ["register", () => register.run(first, count)],
   ["pat", pat.run],
@@ -48,9 +52,10 @@ const experiments = new Map<string, () => boolean | Promise<boolean>>([
   ["free-plan", freePlan.run],
   ["paper", () => paper.run(first, positionals.slice(1))],
 ]);
-const experiment = experiments.get(positionals[0] ?? "seeds");
+const experiment = experiments.get(name);
 if (!experiment || !understood || !Number.isInteger(first) || !Number.isInteger(count) || count < 1) {
   console.error(`Usage: npm run sim -- [${[...experiments.keys()].join(" | ")}] [--seed FIRST] [--seeds COUNT]`);
+  console.error("       npm run sim -- --for DURATION [--seed FIRST]");
   process.exit(2);
 }
 process.exitCode = (await experiment()) ? 0 : 1;

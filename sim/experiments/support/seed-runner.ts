@@ -8,14 +8,15 @@ export interface SeedRequest {
 }
 
 export interface Outcome {
+  seed: number;
   notes: Map<string, number>;
   failure?: string;
 }
 
 parentPort!.on("message", async ({ seed, options }: SeedRequest) => {
   const outcome = await runScenario(seed, options).then(
-    ({ notes }): Outcome => ({ notes }),
-    (error: Error): Outcome => ({ notes: new Map(), failure: error.message }),
+    ({ notes }): Outcome => ({ seed, notes }),
+    (error: Error): Outcome => ({ seed, notes: new Map(), failure: error.message }),
   );
   parentPort!.postMessage(outcome);
 });
