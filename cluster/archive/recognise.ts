@@ -1,5 +1,5 @@
 import { IdentityFinder } from "../../core/archive/identity-finder.ts";
-import { sourcesOf } from "../../core/archive/rows.ts";
+import { sourcesOf, wholeBatch } from "../../core/archive/rows.ts";
 import { spanHolding, type TimeSpan, within } from "../../core/archive/spans.ts";
 import { Batch } from "../../core/batch/batch.ts";
 import { firstIndex } from "../../core/lists.ts";
@@ -20,7 +20,7 @@ export async function recognise(
   batches: Uint8Array[],
 ): Promise<Uint8Array[]> {
   const opened = batches.map((bytes) => new Batch(bytes));
-  const { known } = new IdentityFinder(opened);
+  const { known } = new IdentityFinder(opened.map(wholeBatch));
   const sources = sourcesOf(opened);
   // An identity that comes from a request's key says nothing of the reading's time.
   const byContent = directory.settings.dedupe !== false && opened.every(({ stamped }) => !stamped.includes(1));

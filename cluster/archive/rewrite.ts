@@ -1,5 +1,6 @@
 import type { Segment, Selection } from "../../core/protocol/data/archive.ts";
-import type { Rewritten } from "../../core/protocol/messages/scanner.ts";
+import type { RequestOf } from "../../core/protocol/messages/messages.ts";
+import type { DroppedRepeats, Rewritten } from "../../core/protocol/messages/scanner.ts";
 import type { Directory } from "../../core/protocol/metadata/directory.ts";
 import type { Caller } from "../../runtime/port.ts";
 import { askScanner } from "./scanners.ts";
@@ -19,4 +20,15 @@ export async function rewrite(
     caller.call("scanner", scanner, "rewrite", { segments, without, fileReadings }, deadlineMs),
   );
   return { segments: reply.segments, removed: reply.removed, spans: reply.spans };
+}
+
+/** As `rewrite`, for one segment and without the readings that it repeats. */
+export function dropRepeats(
+  caller: Caller,
+  directory: Directory,
+  request: RequestOf<"scanner", "dropRepeats">,
+): Promise<DroppedRepeats> {
+  return askScanner(caller, directory, "rewriting", (scanner, deadlineMs) =>
+    caller.call("scanner", scanner, "dropRepeats", request, deadlineMs),
+  );
 }

@@ -74,5 +74,7 @@ async function afterSettling(caller: Caller, directory: Directory, span: TimeSpa
   const taken = await takeCut(caller, current);
   // What is unsure now came after the request, unless its leaf had not answered.
   const doubtful = [...unsureIn(taken).map(([leaf]) => Number(leaf)), ...taken.settling];
-  return { taken, current, settled: settled && !doubtful.some((leaf) => first.away.includes(leaf)) };
+  // A leaf that is deposed passes readings on, and they become unsure at other leaves.
+  const failedOver = first.fenced.length > 0 || (current.tree.takenOverAt ?? 0) > directory.version;
+  return { taken, current, settled: settled && !failedOver && !doubtful.some((leaf) => first.away.includes(leaf)) };
 }

@@ -1,13 +1,16 @@
 import { askLeaves, readDirectory } from "../../cluster/directory/client.ts";
 import { Failure, failureOf } from "../../cluster/errors.ts";
+import { editDirectory } from "../../cluster/registers/client.ts";
 import type { Selection } from "../../core/protocol/data/archive.ts";
 import { mergeSourceRecords, type SourceRecord } from "../../core/protocol/data/sources.ts";
+import { limits } from "../../core/protocol/limits.ts";
 import type { MethodOf, RequestOf } from "../../core/protocol/messages/messages.ts";
 import { gone } from "../../core/protocol/messages/reply.ts";
 import type { Directory } from "../../core/protocol/metadata/directory.ts";
 import { regions } from "../../core/protocol/regions.ts";
+import { hasForgotten } from "../../core/tree/cell-failover.ts";
 import { bucketOf, ownerOf, slotOf } from "../../core/tree/slots.ts";
-import { leavesOf } from "../../core/tree/tree.ts";
+import { isAway, labelOf, leavesOf } from "../../core/tree/tree.ts";
 import type { Caller } from "../../runtime/port.ts";
 
 /** Calls to leaves for one page of sources. A filter that matches few then gives a short page, and a `next`. */
@@ -22,9 +25,15 @@ export interface SourceQuery {
   wanted(source: SourceRecord): boolean;
 }
 
-/** Lists sources by id. The records of a source that has sent from several regions are merged. */
+/**
+ * Lists sources by id. The records of a source that has sent from several regions are merged. `complete` is false while
+ * a leaf is away, since its records are missing.
+ */
 export function listSources(caller: Caller, directory: Directory, query: SourceQuery) {
-  return withStableOwners(caller, directory, (current) => pageOfSources(caller, current, query));
+  return withStableOwners(caller, directory, async (current) => ({
+    ...(await pageOfSources(caller, current, query)),
+    complete: !hasLeafAway(current),
+  }));
 }
 
 async function pageOfSources(
@@ -55,23 +64,58 @@ async function pageOfSources(
   return { sources, next: reached };
 }
 
-export async function findSource(caller: Caller, directory: Directory, id: string): Promise<SourceRecord> {
-  const pages = await withStableOwners(caller, directory, (current) =>
-    askOwners(caller, current, id, "sources", { directoryVersion: current.version, from: id, limit: 1 }),
-  );
-  const [source] = mergeById(pages.flatMap(({ records }) => records).filter((record) => record.id === id));
-  if (source) return source;
-  const message = `Stream ${directory.stream} has no source ${JSON.stringify(id.slice(0, 200))}.`;
-  throw new Failure(404, "source_not_found", message);
+export async function findSource(
+  caller: Caller,
+  directory: Directory,
+  id: string,
+): Promise<SourceRecord & { complete: boolean }> {
+  const { source, complete } = await lookUpSource(caller, directory, id);
+  if (!source) throw sourceNotFound(directory, id, complete);
+  return { ...source, complete };
 }
 
-/** Deletes a source's record. Its readings still count, and are still dropped as duplicates if they are sent again. */
+/**
+ * Deletes a source's record, and has any leaf that is away drop its own when it is back. The source's readings still
+ * count, and are still dropped as duplicates if they are sent again.
+ */
 export async function forgetSource(caller: Caller, directory: Directory, id: string): Promise<void> {
-  await findSource(caller, directory, id);
-  await withStableOwners(caller, directory, (current) =>
-    askOwners(caller, current, id, "forgetSource", { directoryVersion: current.version, id }),
-  );
+  const { source, complete } = await lookUpSource(caller, directory, id);
+  if (!source && complete) throw sourceNotFound(directory, id, complete);
+  await withStableOwners(caller, directory, async (known) => {
+    const current = hasLeafAway(known) ? await forgetAtLeavesAway(caller, known, id) : known;
+    await askOwners(caller, current, id, "forgetSource", { directoryVersion: current.version, id });
+  });
 }
+
+/** The leaves that take those leaves' records must know the directory that this returns. */
+async function forgetAtLeavesAway(caller: Caller, { incarnation }: Directory, source: string): Promise<Directory> {
+  const directory = await editDirectory(caller, incarnation, { type: "forget", source });
+  if (!directory) throw failureOf(gone);
+  const full = directory.tree.cells.find((cell) => isAway(cell) && !hasForgotten(cell.deposed, source));
+  if (!full) return directory;
+  const message = `${limits.forgottenWhileAwayMax} sources have been forgotten while ${labelOf(full.id)} is away (forgottenWhileAwayMax). Wait for it, or abandon it.`;
+  throw new Failure(503, "unavailable", message);
+}
+
+function lookUpSource(caller: Caller, directory: Directory, id: string) {
+  return withStableOwners(caller, directory, async (current) => {
+    const pages = await askOwners(caller, current, id, "sources", {
+      directoryVersion: current.version,
+      from: id,
+      limit: 1,
+    });
+    const [source] = mergeById(pages.flatMap(({ records }) => records).filter((record) => record.id === id));
+    return { source, complete: !hasLeafAway(current) };
+  });
+}
+
+function sourceNotFound({ stream }: Directory, id: string, complete: boolean): Failure {
+  const doubt = complete ? "" : " A part of the stream that may know it cannot be reached.";
+  const message = `Stream ${stream} has no source ${JSON.stringify(id.slice(0, 200))}.${doubt}`;
+  return new Failure(404, "source_not_found", message, complete ? {} : { complete });
+}
+
+const hasLeafAway = ({ tree }: Directory) => tree.cells.some(isAway);
 
 /** Has no source show a deleted reading as its last. */
 export async function forgetReadings(caller: Caller, directory: Directory, selection: Selection): Promise<void> {
@@ -108,8 +152,13 @@ function askOwners<Method extends MethodOf<"cell">>(
   return askLeaves(caller, directory, method, request, ({ id }) => owners.includes(id));
 }
 
+/** Leaves out a record that has only counts: its source has been forgotten, or its own record is at a leaf that is away. */
 function mergeById(records: SourceRecord[]): SourceRecord[] {
   const byId = new Map<string, SourceRecord>();
   for (const record of records) byId.set(record.id, mergeSourceRecords(byId.get(record.id), record));
-  return [...byId.keys()].sort().map((id) => byId.get(id)!);
+  return [...byId.keys()]
+    .sort()
+    .map((id) => byId.get(id)!)
+    .filter(({ lastSeen, lastProblem }) => lastSeen !== null || lastProblem !== null)
+    .map((record) => ({ ...record, counts: { ...record.counts, accepted: Math.max(0, record.counts.accepted) } }));
 }

@@ -1,4 +1,5 @@
 import type { Batch } from "../batch/batch.ts";
+import { selectRows } from "../batch/select.ts";
 import { allRows } from "../multicast/shares.ts";
 import { Verdict } from "../protocol/messages/messages.ts";
 
@@ -9,6 +10,11 @@ export interface Rows {
 }
 
 export const wholeBatch = (batch: Batch): Rows => ({ batch, rows: allRows(batch.count) });
+
+/** A batch of just these rows, of which there must be one. */
+export function bytesOfRows({ batch, rows }: Rows): Uint8Array {
+  return rows.length === batch.count ? batch.bytes : selectRows(batch, rows);
+}
 
 export function sourcesOf(batches: readonly Batch[]): string[] {
   return [...new Set(batches.flatMap((batch) => [...new Set(batch.sources)].map((code) => batch.text(code))))];

@@ -207,6 +207,8 @@ export const limits = {
   eventsListedMax: 50,
   /** One leaf's source records, as JSON. Past it, further sources' readings count, but the sources are not kept. */
   sourceCharactersMax: 64 * MiB,
+  /** Sources that can be forgotten while a leaf is away. Past it: 503 until that leaf is back, or is abandoned. */
+  forgottenWhileAwayMax: 2000,
   /** The highest `limit` of a page of sources. */
   sourcesPerPageMax: 1000,
   /** A source's `lastReading` leaves out the fields that do not fit in this. */
@@ -218,7 +220,7 @@ export const limits = {
   backlogReadingsMax: 5_000_000,
   /** How long a leaf takes readings without an answer from its rendezvous. Past it: 503. */
   backlogMsMax: 10 * MINUTE,
-  /** How long past `lateness` a window stays revisable. Readings held up longer are counted as `lost`. */
+  /** How long past `lateness` a window stays revisable without a rebuild. */
   revisableMs: HOUR,
 
   /** `/metrics` has series for this many streams and alerts, the first by name. Its totals count all. */

@@ -19,6 +19,7 @@ export const logLevels: Record<LogEvent["event"], "info" | "warn" | "error"> = {
   migrate: "info",
   operator_moved: "info",
   failover: "warn",
+  abandon: "warn",
   webhook_abandoned: "warn",
   call_failed: "warn",
   request_unavailable: "warn",

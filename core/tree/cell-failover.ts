@@ -1,11 +1,13 @@
+import { digest } from "../protocol/hash.ts";
+import { limits } from "../protocol/limits.ts";
 import type { Host } from "../protocol/regions.ts";
-import { abortHandover, rebalance, replaceBranch, updateCell, withEvent } from "./changes.ts";
+import { abortHandover, rebalance, replaceBranch, retireLeaf, updateCell, withEvent } from "./changes.ts";
 import { ownsAny, reassign, slotsOf } from "./slots.ts";
-import { cellOf, type Failover, handoverOf, labelOf, primaryOf, type Tree } from "./tree.ts";
+import { cellOf, type Failover, handoverOf, isAway, labelOf, primaryOf, type Tree } from "./tree.ts";
 
-/* Changes to a cell's standbys, and their takeover. Each returns the same tree if it no longer applies. */
+/* Changes to a cell's standbys, their takeover, and the end of a deposed leaf. Each returns the same tree if it no longer applies. */
 
-const failoversMax = 32;
+const abandonedMax = 32;
 
 /** Adds a standby on each of `hosts` that has none, until the cell has `count`. */
 export function addReplicas(tree: Tree, id: number, hosts: Host[], count: number): Tree {
@@ -52,7 +54,41 @@ export function takeOver(start: Tree, primary: number, successorId: number, fail
   const changed = {
     cells: succeeded ? [...cells, successor] : cells,
     owners: reassign(tree.owners, slotsOf(tree.owners, primary), successorId),
-    failovers: [...tree.failovers, failover].slice(-failoversMax),
+    takenOverAt: failover.version,
   };
   return rebalance(withEvent({ ...tree, ...changed }, event), failover.time);
+}
+
+export function rejoinLeaf(tree: Tree, id: number): Tree {
+  const cell = cellOf(tree, id);
+  if (!cell || !isAway(cell)) return tree;
+  const { version, time } = cell.deposed!;
+  return updateCell(tree, id, { deposed: { version, time, rejoined: true } });
+}
+
+/** Notes a forgotten source at each leaf that is away, and has room for it. */
+export function forgetWhileAway(start: Tree, source: string): Tree {
+  return start.cells.filter(isAway).reduce((tree, { id, deposed }) => {
+    const { forgotten = [] } = deposed!;
+    if (hasForgotten(deposed, source) || forgotten.length >= limits.forgottenWhileAwayMax) return tree;
+    return updateCell(tree, id, { deposed: { ...deposed!, forgotten: [...forgotten, digest(source)] } });
+  }, start);
+}
+
+export function hasForgotten(deposed: Failover | undefined, source: string): boolean {
+  return deposed?.forgotten?.includes(digest(source)) === true;
+}
+
+/** Removes a deposed leaf, whatever it still holds. */
+export function abandonLeaf(tree: Tree, id: number, time: number): Tree {
+  const cell = cellOf(tree, id);
+  if (!cell?.deposed) return tree;
+  const event = {
+    time,
+    type: "abandon",
+    cell: id,
+    reason: `It did not come back in ${cell.host}, and was given up.`,
+  } as const;
+  const abandoned = [...(tree.abandoned ?? []), id].slice(-abandonedMax);
+  return retireLeaf(withEvent({ ...tree, abandoned }, event), id, time);
 }

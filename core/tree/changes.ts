@@ -1,3 +1,4 @@
+import type { TransferIds } from "../protocol/data/transfer.ts";
 import { limits } from "../protocol/limits.ts";
 import { type Host, hosts } from "../protocol/regions.ts";
 import { ownsAny, reassign } from "./slots.ts";
@@ -55,7 +56,8 @@ export function commitHandover(tree: Tree, id: number, slots: readonly number[],
   const { host } = cellOf(tree, to)!;
   const target = host === cellOf(tree, from)!.host ? labelOf(to) : `${labelOf(to)} in ${host}`;
   const reason = `${cause.reason}, so it handed ${type === "split" ? slots.length : "its"} slots to ${target}.`;
-  return withEvent({ ...tree, owners, handovers }, { time: cause.time, type, cell: from, reason });
+  const cells = tree.cells.map((cell) => (cell.id === from || cell.id === to ? { ...cell, committed: id } : cell));
+  return withEvent({ ...tree, cells, owners, handovers }, { time: cause.time, type, cell: from, reason });
 }
 
 /** Also removes the receiving leaf, if it was created for the handover. */
@@ -66,9 +68,16 @@ export function abortHandover(tree: Tree, from: number, time: number): Tree {
   return handover.type === "merge" ? rest : retireLeaf(rest, handover.to, time);
 }
 
-export function retireLeaf(tree: Tree, id: number, time: number): Tree {
+/** `taken` names the last transfers that the leaf took. */
+export function retireLeaf(tree: Tree, id: number, time: number, taken: TransferIds = {}): Tree {
   if (!cellOf(tree, id) || ownsAny(tree.owners, id) || handoverOf(tree, id)) return tree;
-  return rebalance({ ...tree, cells: tree.cells.filter((cell) => cell.id !== id) }, time);
+  const cells = tree.cells.filter((cell) => cell.id !== id);
+  const transferred: TransferIds = {};
+  for (const sender of [rootId, ...cells.map((cell) => cell.id)]) {
+    const last = Math.max(tree.transferred?.[sender] ?? 0, taken[sender] ?? 0);
+    if (last > 0) transferred[sender] = last;
+  }
+  return rebalance({ ...tree, cells, transferred }, time);
 }
 
 /** Moves some children of an inner cell, or of the root, to a new cell. */

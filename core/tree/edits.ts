@@ -1,7 +1,9 @@
 import type { CostSpace } from "../cost-space/space.ts";
+import type { TransferIds } from "../protocol/data/transfer.ts";
 import type { Directory } from "../protocol/metadata/directory.ts";
 import type { Host } from "../protocol/regions.ts";
-import { addReplicas, removeReplica, takeOver } from "./cell-failover.ts";
+import { earliestMs } from "../protocol/time.ts";
+import { abandonLeaf, addReplicas, forgetWhileAway, rejoinLeaf, removeReplica, takeOver } from "./cell-failover.ts";
 import {
   abortHandover,
   beginHandover,
@@ -24,11 +26,15 @@ export type Edit =
   | { type: "begin"; cell: number; taker: HandoverTarget; seen: number; time: number }
   | { type: "commit"; handover: number; slots: number[]; time: number; reason: string }
   | { type: "abort"; cell: number; time: number }
-  | { type: "retire"; cell: number; time: number }
+  | { type: "retire"; cell: number; time: number; taken?: TransferIds }
   | { type: "moveBranch"; cell: number; host: Host; time: number; reason: string }
   | { type: "enlist"; cell: number; hosts: Host[]; count: number }
   | { type: "dismiss"; cell: number; replica: number }
-  | { type: "takeOver"; cell: number; heir: number; time: number };
+  | { type: "takeOver"; cell: number; heir: number; time: number }
+  | { type: "rejoin"; cell: number }
+  | { type: "forget"; source: string }
+  /** The leaf's readings from before `lostBefore` are given up, so other leaves can no longer tell their resends. */
+  | { type: "abandon"; cell: number; lostBefore: number; time: number };
 
 /** Returns the same directory if there is nothing to change. */
 export function applyEdit(directory: Directory, edit: Edit, space: CostSpace): Directory {
@@ -37,9 +43,9 @@ export function applyEdit(directory: Directory, edit: Edit, space: CostSpace): D
   const changed = edited(directory.tree, edit, version);
   if (changed === directory.tree) return directory;
   const tree = placeNewBranches(changed, directory.rendezvous, space, { penaltyMs: () => 0 });
-  // The new folds version makes the rendezvous refuse a parcel if only one side knows of the takeover.
-  const deposed = tree.failovers !== directory.tree.failovers;
-  return { ...directory, version, tree, ...(deposed && { configVersion: version, foldsVersion: version }) };
+  if (edit.type !== "abandon") return { ...directory, version, tree };
+  const deletedBefore = Math.max(directory.deletedBefore ?? earliestMs, edit.lostBefore);
+  return { ...directory, version, tree, deletedBefore, configVersion: version };
 }
 
 function edited(tree: Tree, edit: Edit, version: number): Tree {
@@ -53,7 +59,7 @@ function edited(tree: Tree, edit: Edit, version: number): Tree {
     case "abort":
       return updateCell(abortHandover(tree, edit.cell, edit.time), edit.cell, fence);
     case "retire":
-      return retireLeaf(tree, edit.cell, edit.time);
+      return retireLeaf(tree, edit.cell, edit.time, edit.taken);
     case "moveBranch":
       return moveBranch(tree, edit.cell, edit.host, edit);
     case "enlist":
@@ -62,5 +68,11 @@ function edited(tree: Tree, edit: Edit, version: number): Tree {
       return removeReplica(tree, edit.cell, edit.replica);
     case "takeOver":
       return takeOver(tree, edit.cell, edit.heir, { version, time: edit.time });
+    case "rejoin":
+      return rejoinLeaf(tree, edit.cell);
+    case "forget":
+      return forgetWhileAway(tree, edit.source);
+    case "abandon":
+      return abandonLeaf(tree, edit.cell, edit.time);
   }
 }

@@ -1,3 +1,4 @@
+import type { TransferIds } from "../protocol/data/transfer.ts";
 import { type Host, regions } from "../protocol/regions.ts";
 import type { Owners } from "./slots.ts";
 
@@ -11,8 +12,12 @@ export interface Tree {
   owners: Owners;
   /** A leaf is in at most one handover, so this list also acts as a lock. */
   handovers: Handover[];
-  /** The latest takeovers of leaves, in order of version. The rendezvous uses them to flag the affected windows. */
-  failovers: Failover[];
+  /** The directory version of the last takeover of a leaf. */
+  takenOverAt?: number;
+  /** The latest leaves that were given up with readings that no other object has. */
+  abandoned?: number[];
+  /** The last transfers that leaves took before they retired, for senders that did not hear the answer. */
+  transferred?: TransferIds;
   /** Oldest first. */
   events: TreeEvent[];
 }
@@ -25,9 +30,11 @@ export interface TreeCell {
   host: Host;
   /** The directory version at which the cell last began or aborted a handover. Earlier attempts are refused. */
   fencedAt?: number;
+  /** The last handover that the leaf gave or took. Once it is deposed, the owners of its slots no longer show that. */
+  committed?: number;
   /** The standbys, by id, which is the order in which they claim. One that takes over keeps its id as a cell. */
   replicas?: Replica[];
-  /** Set on a leaf whose standby has taken over. The leaf stays in the tree until it returns and ships its log. */
+  /** Set on a leaf whose standby has taken over. The leaf stays in the tree until it has returned and archived its log. */
   deposed?: Failover;
 }
 
@@ -39,6 +46,10 @@ export interface Replica {
 export interface Failover {
   version: number;
   time: number;
+  /** Digests of the sources that have been forgotten since. The leaf's records of them are dropped when it returns. */
+  forgotten?: string[];
+  /** The leaf has returned, and has passed on its source records and its readings past the fence. */
+  rejoined?: true;
 }
 
 /** A transfer of slots between leaves. It can commit only while it is listed, so unlisting it aborts it for good. */
@@ -52,14 +63,14 @@ export interface Handover {
 
 export interface TreeEvent {
   time: number;
-  type: "split" | "merge" | "migrate" | "failover";
+  type: "split" | "merge" | "migrate" | "failover" | "abandon";
   cell: number;
   reason: string;
 }
 
 export function initialTree(host: Host): Tree {
   const cells = [{ id: 1, parent: rootId, level: 0, host }];
-  return { cells, nextId: 2, owners: regions.map(() => 1), handovers: [], failovers: [], events: [] };
+  return { cells, nextId: 2, owners: regions.map(() => 1), handovers: [], events: [] };
 }
 
 /** A cell's name as users see it. */
@@ -72,6 +83,8 @@ export const primaryOf = (tree: Tree, replica: number) =>
   tree.cells.find(({ replicas }) => replicas?.some(({ id }) => id === replica));
 export const handoverOf = (tree: Tree, id: number) => tree.handovers.find(({ from, to }) => from === id || to === id);
 
+/** Whether the leaf has been deposed, and has yet to pass on what it held. */
+export const isAway = ({ deposed }: TreeCell) => deposed !== undefined && !deposed.rejoined;
 /** An id past the end of this copy of the tree belongs to a new cell, not a retired one. */
 export const isRetired = (tree: Tree, id: number) => id < tree.nextId && !cellOf(tree, id) && !primaryOf(tree, id);
 

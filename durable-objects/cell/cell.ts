@@ -57,8 +57,8 @@ export class Cell extends StreamObject<Leaf | InnerCell | StandbyCell> implement
     return this.#leafAt(request.directoryVersion, (leaf) => leaf.readLog(request));
   }
 
-  readUnsure({ directoryVersion, last }: RequestOf<"cell", "readUnsure">) {
-    return this.#leafAt(directoryVersion, (leaf) => leaf.readUnsure(last));
+  readUnsure({ directoryVersion, after = 0, last }: RequestOf<"cell", "readUnsure">) {
+    return this.#leafAt(directoryVersion, (leaf) => leaf.readUnsure(after, last));
   }
 
   settle(request: RequestOf<"cell", "settle">) {
@@ -81,12 +81,8 @@ export class Cell extends StreamObject<Leaf | InnerCell | StandbyCell> implement
     return this.#leafAt(directoryVersion, (leaf) => leaf.forgetReadings(selection));
   }
 
-  recognise({ directoryVersion, batches }: RequestOf<"cell", "recognise">) {
-    return this.#leafAt(directoryVersion, (leaf) => leaf.recognise(batches));
-  }
-
-  inherit({ callId, directoryVersion, sources }: RequestOf<"cell", "inherit">) {
-    return this.#leafAt(directoryVersion, (leaf) => leaf.inherit(sources, callId));
+  transfer(request: RequestOf<"cell", "transfer">) {
+    return this.#leafAt(request.directoryVersion, (leaf) => leaf.transfer(request));
   }
 
   /** Answers `gone` if this is no longer a standby. The old primary then learns why from the directory. */

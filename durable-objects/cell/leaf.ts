@@ -1,10 +1,13 @@
 import { DirectoryFollower } from "../../cluster/directory/follower.ts";
+import { suspectRendezvous } from "../../cluster/failure-detection/failover-client.ts";
 import { type LanesState, newLanesState } from "../../cluster/multicast/lanes.ts";
 import { Placer } from "../../cluster/placement/placer.ts";
 import { LoadHistory } from "../../cluster/scaling/load-history.ts";
+import { TransferSender } from "../../cluster/transfers/sender.ts";
 import { Batch } from "../../core/batch/batch.ts";
 import type { Selection } from "../../core/protocol/data/archive.ts";
 import type { SourceRecord } from "../../core/protocol/data/sources.ts";
+import type { TransferIds } from "../../core/protocol/data/transfer.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import type {
   CellStatus,
@@ -18,10 +21,12 @@ import { done, type Refusal, type Reply, unreachable } from "../../core/protocol
 import type { Directory } from "../../core/protocol/metadata/directory.ts";
 import { formatDuration, never } from "../../core/protocol/time.ts";
 import { ownerOf } from "../../core/tree/slots.ts";
+import { cellOf } from "../../core/tree/tree.ts";
 import { readingsBySlot } from "../../ingest/source-index.ts";
 import { asReplied } from "../../ingest/verdicts.ts";
 import { OneAtATime } from "../../runtime/one-at-a-time.ts";
 import type { Port } from "../../runtime/port.ts";
+import { promptDeadlineMs } from "../../runtime/port.ts";
 import { Pump } from "../../runtime/pump.ts";
 import type { Records } from "../../runtime/storage/records.ts";
 import { Archiver, type ArchivingState, newArchivingState } from "./archiving/archiver.ts";
@@ -31,6 +36,8 @@ import { RecentReplies } from "./dedupe/recent-replies.ts";
 import { Settler } from "./dedupe/settler.ts";
 import { Rejoin } from "./failover/rejoin.ts";
 import { StandbyManager } from "./failover/standby-manager.ts";
+import { Takeover } from "./failover/takeover.ts";
+import { TransferReceiver } from "./failover/transfer-receiver.ts";
 import { Forwarder } from "./forwarding/forwarder.ts";
 import { HandoverReceiver } from "./handover/receiver.ts";
 import { HandoverSender } from "./handover/sender.ts";
@@ -79,6 +86,11 @@ export class Leaf extends DirectoryFollower {
   readonly #sender: HandoverSender;
   readonly #scaler: LeafScaler;
   readonly #rejoin: Rejoin;
+  readonly #transfers: TransferSender;
+  readonly #transferPump: Pump;
+  readonly #transferReceiver: TransferReceiver;
+  /** For the work that follows a failover, on either side of it. */
+  readonly #failoverPumps: Pump[];
   readonly #replies = new RecentReplies();
   #acceptedAt = Number.NEGATIVE_INFINITY;
 
@@ -103,8 +115,8 @@ export class Leaf extends DirectoryFollower {
     this.#settler = new Settler(records, store, {
       stable: () => shipping.stable,
       watched: () => this.#forwarder.watched,
-      keepsSources: (slot) => this.#owns(slot) || !this.#rejoin.finished,
-      logged: (entry) => this.#logged(entry),
+      countSources: (changes) => this.#countSources(changes),
+      logged: (entry) => this.logged(entry),
     });
     this.#shipper = new Shipper(port, store.log, this, shipping, {
       start: archiving.start,
@@ -114,20 +126,27 @@ export class Leaf extends DirectoryFollower {
     this.#archivePump = new Pump(port, this.#archiver);
     this.#logReader = new LogReader(store.log, archiving.start);
     this.#forwarder = new Forwarder(port, store.log, this, this.#progress.forwarding);
-    this.#shipPump = new Pump(port, {
-      dueAt: () => (this.#rejoin.holdsShipping ? never : this.#shipper.dueAt()),
-      send: async (deadlineMs) => !this.#rejoin.holdsShipping && this.#shipper.send(deadlineMs),
-    });
+    this.#shipPump = new Pump(port, this.#shipper);
     this.#sender = new HandoverSender(port, records, this, store, loadHistory);
     this.receiver = new HandoverReceiver(port, records, this, { store, loadHistory, sender: this.#sender });
     this.#scaler = new LeafScaler(port, this, loadHistory, this.#sender);
     this.standbys = new StandbyManager(port, this, () => loadHistory.load(port.now()));
+    this.#transfers = new TransferSender(port, records, this, this.id);
+    this.#transferPump = new Pump(port, this.#transfers);
+    this.#transferReceiver = new TransferReceiver(records, this, store);
     this.#rejoin = new Rejoin(port, records, this, {
       store,
       sender: this.#sender,
       shipper: this.#shipper,
-      forwarder: this.#forwarder,
+      transfers: this.#transfers,
+      flush: () => this.#transferPump.runUntil(() => this.#transfers.idle),
     });
+    const takeover = new Takeover(port, this, store.marks);
+    takeover.begin(records);
+    this.#failoverPumps = [new Pump(port, takeover), new Pump(port, this.#rejoin), this.#transferPump];
+    // A stored copy of the shipping state may be older than the fence.
+    if (this.#rejoin.fence !== undefined) this.#shipper.endAt(this.#rejoin.fence);
+    if (store.marks.awaited) this.#runFailoverPumps();
     // Where the archive and the identities start must be stored before anything more is logged.
     if (isFirstRun) this.#saveAndTrim();
   }
@@ -139,7 +158,12 @@ export class Leaf extends DirectoryFollower {
 
   get drained(): boolean {
     const sent = this.#shipper.dueAt() === never && this.#forwarder.lanes.idle;
-    return this.#rejoin.finished && sent && this.#isSettled && this.#isArchived(this.#store.log.last);
+    const passedOn = this.#rejoin.dueAt() === never && this.#transfers.idle;
+    return sent && passedOn && this.#isSettled && this.#isArchived(this.#lastCounted);
+  }
+
+  get transfersTaken(): TransferIds {
+    return this.#transferReceiver.taken;
   }
 
   get bucketFailing(): boolean {
@@ -152,26 +176,43 @@ export class Leaf extends DirectoryFollower {
     this.receiver.reconcile();
     // A shorter epoch or a seal can bring deadlines forward.
     if (reconfigured) this.port.wakeBy(this.port.now() + this.tuning.shipMs);
-    if (rendezvousChanged || this.#rejoin.holdsShipping) this.reportNow();
+    if (rendezvousChanged || this.#rejoin.dueAt() < never) this.reportNow();
   }
 
   /** Ships a parcel at once. The rendezvous may be a new one, which lacks the parcels that were not yet stable. */
   reportNow(): void {
     this.#shipper.reportNow();
-    this.#shipPump.hurry();
+    for (const pump of [this.#shipPump, ...this.#failoverPumps]) pump.hurry();
     this.port.wakeBy(this.port.now());
   }
 
-  /** Tells a rejoining leaf which of its readings this leaf has too. */
-  recognise(batches: Uint8Array[]) {
-    return { ...done, known: batches.map((bytes) => this.#store.recognise(new Batch(bytes))) };
+  /** A parcel finds the rendezvous's successor, or has a standby take over. A deposed leaf ships none. */
+  findRendezvous(): void {
+    if (!this.#deposed) this.reportNow();
+    else this.port.background(suspectRendezvous(this.port, this.directory).then((found) => found && this.adopt(found)));
   }
 
-  /** Takes over a rejoining leaf's source records. */
-  inherit(sources: SourceRecord[], callId: string) {
-    if (!this.#rejoin.isNewTransfer(callId)) return done;
-    this.#store.sources.append(sources.filter(({ slot }) => this.#owns(slot) && !this.#sender.isFrozen(slot)));
-    return done;
+  serves(slot: number): boolean {
+    return this.#owns(slot) && !this.#sender.isFrozen(slot);
+  }
+
+  /** Must be called with each new log entry. */
+  logged(entry: LogEntry): void {
+    this.#shipper.foldAhead(entry);
+    this.#forwarder.note(entry);
+    this.#archiver.note(entry);
+  }
+
+  logGap(reason: string): void {
+    if (this.#forwarder.watched) this.#forwarder.note(this.#store.appendGap(reason, this.port.now()));
+  }
+
+  /** Answers once the rendezvous knows of the readings, so that their windows stay incomplete until they are settled. */
+  async transfer(request: RequestOf<"cell", "transfer">): Promise<ReplyOf<"cell", "transfer">> {
+    const taken = this.#transferReceiver.receive(request, this.port.now());
+    this.port.wakeBy(this.port.now() + this.tuning.shipMs);
+    const awaited = taken && !this.#deposed && request.transfers.some(({ readings }) => readings);
+    return awaited && !(await this.shipUntil("applied")) ? unreachable : { ...done, taken };
   }
 
   async ingest(request: IngestCall): Promise<ReplyOf<"cell", "ingest">> {
@@ -193,6 +234,7 @@ export class Leaf extends DirectoryFollower {
    * readings are left out, except that "stable" waits for those from before the seal.
    */
   async drain(stage: "applied" | "stable" | "archived"): Promise<boolean> {
+    if (this.#deposed) return false;
     if (stage === "stable" && !(await this.#settleSealed())) return false;
     const { last } = this.#store.log;
     const { state } = this.#shipper;
@@ -204,26 +246,42 @@ export class Leaf extends DirectoryFollower {
     return archived;
   }
 
-  cut({ round }: RequestOf<"cell", "cut">): ReplyOf<"cell", "cut"> {
-    const { log, unsure } = this.#store;
-    if (this.#rejoin.mayMark(log.last)) return unreachable;
-    const superseded = round !== undefined && !this.#settler.begin(round);
-    const settledLately = this.#settler.settledLately(this.port.now());
-    return { ...done, through: log.last, unsure: unsure.summary, superseded, settledLately };
+  /** Unlike `drain`, this does not count on the leaf going quiet, and does not wait for unsure readings. */
+  async shipUntil(stage: "applied" | "stable"): Promise<boolean> {
+    const { last } = this.#store.log;
+    const { state } = this.#shipper;
+    if (!(await this.#shipPump.runUntil(() => state.applied >= last))) return false;
+    if (stage === "applied" || state.stable >= last) return true;
+    const request = { directoryVersion: 0, leaf: this.id };
+    const reply = await this.port.call(
+      "rendezvous",
+      this.directory.rendezvous,
+      "stableThrough",
+      request,
+      3 * promptDeadlineMs,
+    );
+    return reply.ok && reply.through >= last;
   }
 
-  readUnsure(last: number): ReplyOf<"cell", "readUnsure"> {
-    return { ...done, batches: this.#store.unsure.read(last) };
+  cut({ round }: RequestOf<"cell", "cut">): ReplyOf<"cell", "cut"> {
+    if (this.#rejoin.dueAt() < never) return unreachable;
+    const superseded = round !== undefined && !this.#settler.begin(round);
+    const settledLately = this.#settler.settledLately(this.port.now());
+    return { ...done, through: this.#lastCounted, unsure: this.#store.unsure.summary, superseded, settledLately };
+  }
+
+  readUnsure(after: number, last: number): ReplyOf<"cell", "readUnsure"> {
+    return { ...done, batches: this.#store.unsure.read(after, last) };
   }
 
   settle({ round, batches }: RequestOf<"cell", "settle">): ReplyOf<"cell", "settle"> {
-    const settled = this.#settler.settle(round, batches, this.port.now());
+    const settled = !this.#deposed && this.#settler.settle(round, batches, this.port.now());
     if (settled) this.reportNow();
     return { ...done, settled };
   }
 
   readLog(range: RequestOf<"cell", "readLog">): ReplyOf<"cell", "readLog"> {
-    return this.#rejoin.mayMark(range.through) ? unreachable : { ...done, ...this.#logReader.read(range) };
+    return { ...done, ...this.#logReader.read(range) };
   }
 
   sources(range: SourceRange) {
@@ -251,7 +309,7 @@ export class Leaf extends DirectoryFollower {
 
   alarm(): void {
     const now = this.port.now();
-    this.#rejoin.tick();
+    this.#runFailoverPumps();
     // Save when the sends end too, or a leaf that is evicted between every two alarms would never make progress.
     const sends = [this.#forwarder.lanes.run(), this.#shipPump.run()];
     this.port.background(Promise.all(sends).then(() => this.#saveAndTrim()));
@@ -297,16 +355,31 @@ export class Leaf extends DirectoryFollower {
   #accept(request: IngestCall, batch: Batch | null, now: number): Reply<IngestVerdicts> {
     const entry = this.#store.accept(batch, request, now, this.#forwarder.watched);
     if ("ok" in entry) return entry;
-    this.#logged(entry);
+    this.logged(entry);
     const judged = { verdicts: asReplied(entry.verdicts), judgedAt: now };
     this.#replies.add(request.callId, judged);
     return { ...done, ...judged, warning: this.#store.warning };
   }
 
-  #logged(entry: LogEntry): void {
-    this.#shipper.foldAhead(entry);
-    this.#forwarder.note(entry);
-    this.#archiver.note(entry);
+  #countSources(changes: SourceRecord[]): void {
+    const others = changes.filter(({ slot }) => !this.serves(slot));
+    this.#store.sources.append(changes.filter(({ slot }) => this.serves(slot)));
+    if (others.length > 0) this.#transfers.post([{ sources: others }]);
+  }
+
+  #runFailoverPumps(): void {
+    for (const pump of this.#failoverPumps)
+      if (pump.ready)
+        this.port.background(pump.run().then(() => this.port.wakeBy(this.port.now() + this.tuning.shipMs)));
+  }
+
+  get #deposed(): boolean {
+    return cellOf(this.directory.tree, this.id)?.deposed !== undefined;
+  }
+
+  /** The last sequence that this leaf has counted or will count. What lies past a fence counts at other leaves. */
+  get #lastCounted(): number {
+    return this.#rejoin.fence ?? this.#store.log.last;
   }
 
   #report(): Promise<void> {
@@ -350,8 +423,8 @@ export class Leaf extends DirectoryFollower {
 
   #pumpsCheckAt(): number {
     const { epochMs } = this.tuning;
-    const archiveAt = this.#archivePump.checkAt(epochMs);
-    return Math.min(this.#shipPump.checkAt(epochMs), this.#forwarder.lanes.checkAt(epochMs), archiveAt);
+    const pumps = [this.#shipPump, this.#forwarder.lanes, this.#archivePump, ...this.#failoverPumps];
+    return Math.min(...pumps.map((pump) => pump.checkAt(epochMs)));
   }
 
   #saveAndTrim(): void {

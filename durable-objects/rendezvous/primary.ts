@@ -9,11 +9,12 @@ import type { Cut } from "../../core/protocol/data/archive.ts";
 import type { ReplyOf, Shipment } from "../../core/protocol/messages/messages.ts";
 import { done, unreachable } from "../../core/protocol/messages/reply.ts";
 import type { Directory } from "../../core/protocol/metadata/directory.ts";
-import { leavesOf, rootId } from "../../core/tree/tree.ts";
+import { cellOf, leavesOf, rootId } from "../../core/tree/tree.ts";
 import type { Port } from "../../runtime/port.ts";
 import { Pump } from "../../runtime/pump.ts";
 import { Records } from "../../runtime/storage/records.ts";
 import { Archive, type ArchiveHost } from "./archive/archive.ts";
+import type { StreamMarks } from "./marks/stream-marks.ts";
 import { Rebuilder } from "./rebuild/rebuilder.ts";
 import { unarchivedAnnouncer } from "./rebuild/unarchived.ts";
 import { ReplicaSet } from "./replication/replica-set.ts";
@@ -81,8 +82,16 @@ export class Primary extends DirectoryFollower implements ReplicatedRole, Archiv
     return this.engine.aggregates.ledger.unsure;
   }
 
+  get marks(): StreamMarks {
+    return this.engine.aggregates.marks;
+  }
+
   get expiredBefore(): number {
     return this.archive.expiredBefore;
+  }
+
+  indexed(leaf: number): number {
+    return this.archive.indexed(leaf);
   }
 
   whenStable(withinMs: number): Promise<boolean> {
@@ -158,6 +167,12 @@ export class Primary extends DirectoryFollower implements ReplicatedRole, Archiv
     }
     const directory = shipment.directoryVersion < this.directory.version ? this.directory : null;
     return { ...done, applied, ledger, stable: stable(), directory };
+  }
+
+  async stableThrough(leaf: number): Promise<ReplyOf<"rendezvous", "stableThrough">> {
+    const through = this.engine.aggregates.ledger.through(leaf);
+    if (cellOf(this.directory.tree, leaf)?.deposed) this.archive.noteFenced(leaf);
+    return (await this.whenStable(syncWaitMs.read)) ? { ...done, through } : unreachable;
   }
 
   /** Runs `read`, and gives its answer once all the closed results that it may have seen are stable. */

@@ -31,6 +31,19 @@ export class Rendezvous extends StreamObject<Primary | Standby> implements Handl
     return this.withDirectory(directory, (active) => (active instanceof Primary ? done : gone));
   }
 
+  stableThrough({ directoryVersion, leaf }: RequestOf<"rendezvous", "stableThrough">) {
+    return this.#asPrimary(directoryVersion, (primary) => primary.stableThrough(leaf));
+  }
+
+  /** A successor of this primary knows of the takeover too, and has no more of the old leaf's log. So this need not wait. */
+  marks({ directoryVersion }: RequestOf<"rendezvous", "marks">) {
+    return this.#asPrimary(directoryVersion, ({ marks }) => ({ ...done, marks: marks.all }));
+  }
+
+  unarchived({ directoryVersion, leaf }: RequestOf<"rendezvous", "unarchived">) {
+    return this.#asPrimary(directoryVersion, ({ engine }) => ({ ...done, span: engine.unarchivedAt(leaf) }));
+  }
+
   seal({ through }: RequestOf<"rendezvous", "seal">) {
     return this.#asPrimary(0, async (primary) => {
       await primary.awaitScans();
@@ -107,7 +120,7 @@ export class Rendezvous extends StreamObject<Primary | Standby> implements Handl
     return this.#asPrimary(0, ({ archive, engine: { aggregates } }) => ({
       ...done,
       tally: aggregates.tally,
-      lost: aggregates.lost,
+
       refused: this.#refused(),
       archive: archive.summary(aggregates.tally.oldest),
     }));

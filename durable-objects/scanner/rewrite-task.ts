@@ -16,7 +16,7 @@ import type { Port } from "../../runtime/port.ts";
 import { Pacer } from "./pacer.ts";
 import { bucketUnavailable, PieceReader, select } from "./piece-reader.ts";
 
-const removedSpansMax = 64;
+export const removedSpansMax = 64;
 
 /** Writes the readings of some segments as new Parquet files, but for those that `without` picks. */
 export async function rewriteTask(
@@ -34,13 +34,24 @@ export async function rewriteTask(
       if (rows.length > 0) kept.push({ batch: read.batch, rows });
     }
   }
+  const written = await writeFiles(port, kept, segments, fileReadings);
+  return { segments: written, removed: remover?.removed ?? 0, spans: remover?.spans ?? [] };
+}
+
+/** Writes what is kept of these segments. */
+export async function writeFiles(
+  port: Port,
+  kept: Rows[],
+  segments: Segment[],
+  fileReadings: number,
+): Promise<Segment[]> {
   const written: Segment[] = [];
   for (const part of kept.length > 0 ? partsOf(kept, segments, port.tunables) : [])
     for (const file of writeParquet(part, fileReadings)) {
       if (!file) await port.sleep(0);
       else written.push({ ...file, key: await put(port, file.bytes), form: "parquet", bytes: file.bytes.length });
     }
-  return { segments: written, removed: remover?.removed ?? 0, spans: remover?.spans ?? [] };
+  return written;
 }
 
 /** Stragglers leave a large log segment in files of their own. Later jobs never divide, so compaction comes to an end. */

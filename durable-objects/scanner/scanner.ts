@@ -1,6 +1,7 @@
 import { Failure } from "../../cluster/errors.ts";
 import { FirstReadings } from "../../core/archive/first-readings.ts";
 import { IdentityFinder } from "../../core/archive/identity-finder.ts";
+import { wholeBatch } from "../../core/archive/rows.ts";
 import { conditionPlan } from "../../core/archive/scan-sql.ts";
 import { Batch } from "../../core/batch/batch.ts";
 import type { Handlers, RequestOf } from "../../core/protocol/messages/messages.ts";
@@ -9,6 +10,7 @@ import type { Failed } from "../../core/protocol/messages/scanner.ts";
 import type { Port } from "../../runtime/port.ts";
 import { Records } from "../../runtime/storage/records.ts";
 import { admitted, type Demand } from "./admission.ts";
+import { dropRepeatsTask } from "./drop-repeats-task.ts";
 import { foldTask } from "./fold-task.ts";
 import { Purger } from "./purger.ts";
 import { rewriteTask } from "./rewrite-task.ts";
@@ -61,7 +63,7 @@ export class Scanner implements Handlers<"scanner"> {
 
   recognise(task: RequestOf<"scanner", "recognise">) {
     return this.#inTurn({ bytes: taskBytes.recognise }, async (port) => {
-      const finder = new IdentityFinder(task.batches.map((bytes) => new Batch(bytes)));
+      const finder = new IdentityFinder(task.batches.map((bytes) => wholeBatch(new Batch(bytes))));
       const report = await runTask(port, task, {
         plan: conditionPlan(undefined),
         span: () => task.span,
@@ -73,6 +75,10 @@ export class Scanner implements Handlers<"scanner"> {
 
   rewrite(request: RequestOf<"scanner", "rewrite">) {
     return this.#inTurn({ bytes: taskBytes.rewrite }, (port) => rewriteTask(port, request));
+  }
+
+  dropRepeats(request: RequestOf<"scanner", "dropRepeats">) {
+    return this.#inTurn({ bytes: taskBytes.rewrite }, (port) => dropRepeatsTask(port, request));
   }
 
   async purge({ prefix }: RequestOf<"scanner", "purge">) {

@@ -9,9 +9,6 @@ import { type Counted, type Sent, wasAnswered } from "./sent.ts";
 
 /** These checkers use only what users see: requests, replies, results and frames. */
 
-export const hasRepeats = (readings: Counted[]) =>
-  new Set(readings.map(({ id, time }) => `${id} ${time}`)).size < readings.length;
-
 /** Groups items by the start of each window that they fall in. Empty windows are left out. */
 export function windowsOf<Item extends { time: number }>(
   { lengthMs, everyMs }: Pick<QueryModel, "lengthMs" | "everyMs">,
@@ -28,16 +25,16 @@ export function windowsOf<Item extends { time: number }>(
 /** A query that lists each reading as often as it was counted. Its windows are too short for the list to be capped. */
 export const witnessSql = (stream: string) => `SELECT COUNT(*) AS n, TOP_K(id, 1000) AS seen FROM ${stream} WINDOW 2s`;
 
-/** Checks that the witness lists exactly the stored readings, and that a flag says so if one counts twice. */
+/** Checks that the witness lists exactly the stored readings. */
 export function checkWitness(witness: Result[], stored: Counted[]): void {
-  const listed = new Map<number, { time: number; flagged: boolean }[]>();
-  for (const { start, end, rows, complete, flags } of witness) {
+  const listed = new Map<number, number[]>();
+  for (const { start, end, rows, complete } of witness) {
     const { n, seen } = rows[0] as { n: number; seen: { value: number; time: string }[] };
     strictEqual(n, seen.length, `The window at ${start} counts ${n} readings, and lists ${seen.length}.`);
     ok(complete, `The last revision of the window at ${start} is incomplete.`);
     for (const { value: id, time } of seen) {
       ok(start <= time && time < end, `Reading ${id} is misplaced.`);
-      append(listed, id, { time: Date.parse(time), flagged: flags.includes("failover") });
+      append(listed, id, Date.parse(time));
     }
   }
   const times = new Map<number, number[]>();
@@ -49,8 +46,7 @@ export function checkWitness(witness: Result[], stored: Counted[]): void {
       counts.length === expected.length,
       `Reading ${id} counts ${counts.length} times, and is stored ${expected.length}.`,
     );
-    deepStrictEqual(counts.map(({ time }) => time).sort(), expected.sort(), `Reading ${id} is misplaced.`);
-    ok(counts.length < 2 || counts.some(({ flagged }) => flagged), `Reading ${id} counts twice, and no flag says so.`);
+    deepStrictEqual(counts.sort(), expected.sort(), `Reading ${id} is misplaced.`);
   }
 }
 
@@ -86,7 +82,7 @@ export function checkAnswers(
     ok(!midway || (start <= newest && start + model.lengthMs > oldest), `A needless flag started_midway: ${where}.`);
     strictEqual(flags.includes("overflow"), other !== undefined, `The flag overflow is wrong: ${where}.`);
     const held = midway && readingCount !== readings.length ? required : readings;
-    ok(!hasRepeats(held) || flags.includes("failover"), `No flag for a reading that counts twice: ${where}.`);
+
     if (midway && readingCount !== held.length) checkCounts(model, result, required, readings, where);
     else {
       const expected = { other: undefined, ...model.answer(held, maxGroups), readingCount: held.length };
@@ -182,25 +178,35 @@ export function checkGaps({ gaps }: Subscriber, gapsAllowed: (time: number) => n
 
 /**
  * Checks that each source is listed with the number of its readings that were accepted, however its record has moved
- * between leaves. `timesListed` gives the least and the most for a reading that is stored so many times.
+ * between leaves. A deletion takes nothing off.
  */
 export function checkSources(
   sources: SourceRecord[],
   { sent, counted }: { sent: Sent[]; counted: Counted[] },
-  timesListed: (reading: Sent, stored: number) => [least: number, most: number],
+  timesDeleted: (reading: Sent) => number,
 ): void {
   const listed = new Map(sources.map(({ id, counts }) => [id, counts.accepted]));
-  const stored = new Map<number, number>();
-  for (const { id } of counted) stored.set(id, (stored.get(id) ?? 0) + 1);
   for (const id of new Set([...listed.keys(), ...counted.map(({ source }) => source)])) {
-    const bounds = sent
-      .filter(({ source }) => source === id)
-      .map((each) => timesListed(each, stored.get(each.id) ?? 0));
-    const [count, least, most] = [
+    const least = counted.filter(({ source }) => source === id).length;
+    const [count, most] = [
       listed.get(id) ?? 0,
-      sum(bounds.map(([low]) => low)),
-      sum(bounds.map(([, high]) => high)),
+      least + sum(sent.filter(({ source }) => source === id).map(timesDeleted)),
     ];
     ok(least <= count && count <= most, `Source ${id} is listed with ${count} readings, and has ${least} to ${most}.`);
+  }
+}
+
+/** Checks that no source is listed that was forgotten after the last request that carried it could have arrived. */
+export function checkForgotten(
+  sources: SourceRecord[],
+  forgottenAt: Map<string, number>,
+  sent: Sent[],
+  lingerMs: number,
+): void {
+  for (const { id } of sources) {
+    const arrivals = sent.flatMap(({ source, attempts }) =>
+      source === id ? attempts.map(({ endedAt }) => endedAt + lingerMs) : [],
+    );
+    ok(Math.max(...arrivals) >= (forgottenAt.get(id) ?? 0), `Source ${id} was forgotten, and is back.`);
   }
 }

@@ -1,3 +1,4 @@
+import type { Region } from "../../core/protocol/regions.ts";
 import type { Reading } from "../scenario/query-model.ts";
 
 /** One request that carried a reading. */
@@ -7,6 +8,7 @@ export interface Attempt {
   endedAt: number;
   /** `taken` if it was accepted or a duplicate, otherwise the code of its problem. Undefined if it has no reply. */
   answer: string | undefined;
+  region: Region;
 }
 
 export interface Sent extends Omit<Reading, "time"> {
@@ -24,5 +26,8 @@ export function timesOf({ time, firstSentAt, attempts }: Sent): { oldest: number
   if (time !== undefined) return { oldest: time, newest: time };
   return { oldest: firstSentAt, newest: Math.max(...attempts.map(({ endedAt }) => endedAt)) };
 }
+
+/** The regions that the reading was sent from. Each may have a copy of it, until the archive has been searched. */
+export const regionsOf = ({ attempts }: Sent) => new Set(attempts.map(({ region }) => region)).size;
 
 export const wasAnswered = ({ attempts }: Sent, what: string) => attempts.some(({ answer }) => answer === what);

@@ -10,8 +10,8 @@ interface Expectations {
 }
 
 /**
- * Checks an answer of `/readings` that was asked for at `askedAt`. It has each reading as it was sent, in order, once
- * unless a failover allows more, and none that was deleted. If it says that it is complete, it has all that were
+ * Checks an answer of `/readings` that was asked for at `askedAt`. It has each reading as it was sent, in order, no
+ * more often than allowed, and none that was deleted. If it says that it is complete, it has all that were
  * acknowledged. Returns its readings.
  */
 export function checkStored(

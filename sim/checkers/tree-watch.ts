@@ -42,7 +42,15 @@ export class TreeWatch {
     if (reply.applied === false)
       cluster.note(role === "cell" ? "parcels refused through an inner cell" : "parcels refused");
     if (reply.applied === true && role === "cell") cluster.note("parcels through an inner cell");
-    if (reply.taken === false) cluster.note("stale transfers");
+    if (reply.taken === false)
+      cluster.note(envelope.method === "take" ? "stale pieces of a handover" : "transfers refused");
+    if (envelope.method === "dropRepeats" && reply.ok) cluster.note("repeats found in files", reply.removed as number);
+    if (
+      envelope.method === "transfer" &&
+      reply.taken &&
+      (envelope.request as RequestOf<"cell", "transfer">).transfers.some(({ readings }) => readings)
+    )
+      cluster.note("transfers of readings from a deposed leaf");
     if (envelope.method === "edit" && message.step !== undefined && reply.ok) cluster.note(message.step);
     if (envelope.method !== "ingest") return;
     if (reply.ok) this.#checkOwner(message.name, envelope.request as IngestCall);

@@ -1,17 +1,15 @@
 import { ok } from "node:assert/strict";
-import type { Exceptions } from "../checkers/exceptions.ts";
-import type { Counted } from "../checkers/sent.ts";
+import type { Counted, Sent } from "../checkers/sent.ts";
+import { regionsOf } from "../checkers/sent.ts";
 import { checkStored } from "../checkers/stored.ts";
 import type { ScenarioContext } from "./context.ts";
 
 /** Reads a stream's readings back and deletes some while the senders run, and takes the bucket down now and then. */
 export class ArchiveUser {
   readonly #context: ScenarioContext;
-  readonly #exceptions: Exceptions;
 
-  constructor(context: ScenarioContext, exceptions: Exceptions) {
+  constructor(context: ScenarioContext) {
     this.#context = context;
-    this.#exceptions = exceptions;
   }
 
   async run(deletions: number = this.#context.random.pick([0, 0, 1, 3])): Promise<void> {
@@ -21,22 +19,22 @@ export class ArchiveUser {
 
   /** Reads everything back from a healed stream. */
   async stored(): Promise<Counted[]> {
-    const { readings, complete } = await this.#readOnce();
+    const { readings, complete } = await this.#readOnce(() => 1);
     ok(complete, "The stream has healed, and its readings are incomplete.");
     return readings;
   }
 
-  async #readOnce(): Promise<{ readings: Counted[]; complete: boolean }> {
-    const { worker, stream, sent, deletions, now, random } = this.#context;
+  async #readOnce(copiesOf: (reading: Sent) => number): Promise<{ readings: Counted[]; complete: boolean }> {
+    const { worker, stream, sent, deletions, lateness, now, random } = this.#context;
     const answer = await worker.readings(stream, { limit: random.pick([200, 10_000]) });
-    const timesAllowed = this.#exceptions.timesCounted.bind(this.#exceptions);
+    const timesAllowed = (reading: Sent) => (lateness.isUncountable(reading) ? 0 : copiesOf(reading));
     return { readings: checkStored(answer, now, { sent, deletions, timesAllowed }), complete: answer.complete };
   }
 
   async #read(): Promise<void> {
     const context = this.#context;
     for (await context.pause(40_000); !context.over; await context.pause(40_000)) {
-      const answer = await context.withRetries(() => this.#readOnce(), { once: true });
+      const answer = await context.withRetries(() => this.#readOnce(regionsOf), { once: true });
       if (answer) context.cluster.note(answer.complete ? "reads under faults" : "reads under faults, incomplete");
     }
   }

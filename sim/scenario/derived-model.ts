@@ -1,7 +1,7 @@
 import { deepStrictEqual, ok } from "node:assert";
 import { append } from "../../core/lists.ts";
 import type { Result } from "../../core/protocol/schemas/replies.ts";
-import { hasRepeats, windowsOf } from "../checkers/checkers.ts";
+import { windowsOf } from "../checkers/checkers.ts";
 import type { Counted } from "../checkers/sent.ts";
 import { sum } from "../experiments/support/statistics.ts";
 import type { Random } from "../platform/random.ts";
@@ -12,7 +12,6 @@ interface Input {
   start: number;
   rows: Row[];
   overflow: boolean;
-  repeats: boolean;
 }
 
 /** A query over queries, with a model that computes its results. Its rows have `site` and `n`, a count of readings. */
@@ -82,7 +81,7 @@ export function checkDerived(derived: DerivedModel, results: Result[], counted: 
   for (const [name, model] of Object.entries(derived.inputs)) {
     for (const [start, readings] of windowsOf(model, counted.filter(model.passes))) {
       const { rows, other } = model.answer(readings, maxGroups);
-      const input = { start, rows, overflow: other !== undefined, repeats: hasRepeats(readings) };
+      const input = { start, rows, overflow: other !== undefined };
       for (const own of rollsUp ? windowsOf(derived, [{ time: start }]).keys() : [start])
         append(windows, own, [name, input]);
     }
@@ -101,10 +100,6 @@ export function checkDerived(derived: DerivedModel, results: Result[], counted: 
     deepStrictEqual(
       { where, rows, readingCount, complete, overflow: flags.includes("overflow") },
       { where, ...answer, complete: true, overflow: all.some(([, input]) => input.overflow) },
-    );
-    ok(
-      flags.includes("failover") || !all.some(([, input]) => input.repeats),
-      `No flag for a reading that counts twice: ${where}.`,
     );
   }
 }

@@ -2,10 +2,21 @@ import { deepStrictEqual, ok } from "node:assert";
 import { directoryRegister } from "../../cluster/registers/client.ts";
 import { hostIn } from "../../core/protocol/names.ts";
 import { hosts } from "../../core/protocol/regions.ts";
+import type { Result } from "../../core/protocol/schemas/replies.ts";
 import { splitBranch, unplaced } from "../../core/tree/changes.ts";
 import { childrenOf, rootId } from "../../core/tree/tree.ts";
-import { checkAnswers, checkSources, checkWitness, type History, witnessSql } from "../checkers/checkers.ts";
-import { Exceptions } from "../checkers/exceptions.ts";
+import {
+  checkAnswers,
+  checkForgotten,
+  checkSources,
+  checkWitness,
+  type History,
+  witnessSql,
+} from "../checkers/checkers.ts";
+import { FailoverWatch } from "../checkers/failover-watch.ts";
+import { RawDelivery } from "../checkers/raw-delivery.ts";
+import type { Sent } from "../checkers/sent.ts";
+import { regionsOf } from "../checkers/sent.ts";
 import { TreeWatch } from "../checkers/tree-watch.ts";
 import { sum } from "../experiments/support/statistics.ts";
 import type { Cluster } from "../platform/cluster.ts";
@@ -16,6 +27,7 @@ import { ScenarioContext } from "./context.ts";
 import { checkDerived, type DerivedModel, randomJoin, randomRollUp } from "./derived-model.ts";
 import { sabotageHandovers } from "./handover-faults.ts";
 import type { ScenarioOptions } from "./options.ts";
+import { aimedOutage } from "./outages.ts";
 import { Queries } from "./queries.ts";
 import { randomQuery, rollingWindows } from "./query-model.ts";
 import { Sender, wrongClockMs } from "./sender.ts";
@@ -45,20 +57,22 @@ class Scenario {
   readonly #queries: Queries;
   readonly #archive: ArchiveUser;
   readonly #subscribers: SubscriberPool;
-  readonly #exceptions: Exceptions;
+  readonly #raw: RawDelivery;
   /** The query over queries, which the alert reads. */
   readonly #derived: DerivedModel;
   readonly #alerting: Alerting;
   #derivedAgain = false;
-  readonly #forgotten = new Set<string>();
+  /** By source, when the last request that succeeded in forgetting it was sent. 0 if only one that failed may have. */
+  readonly #forgotten = new Map<string, number>();
 
   constructor(context: ScenarioContext, options: ScenarioOptions) {
     this.#context = context;
     this.#options = options;
     this.#subscribers = new SubscriberPool(context);
-    this.#exceptions = new Exceptions(context);
+    const failovers = new FailoverWatch(context.cluster, (result) => this.#checkRevision(result));
+    this.#raw = new RawDelivery(context, failovers.ofLeaves);
     this.#queries = new Queries(context);
-    this.#archive = new ArchiveUser(context, this.#exceptions);
+    this.#archive = new ArchiveUser(context);
     this.#derived = (options.derived ?? context.random.pick([randomJoin, randomRollUp]))(
       context.random,
       context.stream,
@@ -81,7 +95,8 @@ class Scenario {
     context.deletions.lingerMs = cluster.faults.delay > 0 ? cluster.faults.delayMsMax : 100;
     const senders = Array.from({ length: random.between(1, 4) }, () => new Sender(context));
     const users = [...senders.map((sender) => sender.run()), this.#archive.run(this.#options.deletions)];
-    const cuts = this.#options.cutHosts?.(context) ?? this.#cutHosts();
+    const aims = this.#options.aims ?? (this.#options.cuts === undefined && random.chance(0.3));
+    const cuts = this.#options.cutHosts?.(context) ?? (aims ? aimedOutage(context) : this.#cutHosts());
     await scheduler.run(
       Promise.all([...users, this.#changeQueries(), this.#splitBranches(), cuts, this.#subscribers.run()]),
     );
@@ -187,10 +202,11 @@ class Scenario {
   async #forgetSource(): Promise<void> {
     const context = this.#context;
     const source = `s${context.random.between(1, 8)}`;
-    this.#forgotten.add(source);
-    await context
-      .withRetries(() => context.worker.forgetSource(context.stream, source), { once: true })
-      .catch((error) => ok(error.status === 404, error));
+    const sentAt = context.now;
+    this.#forgotten.set(source, this.#forgotten.get(source) ?? 0);
+    const forget = () =>
+      context.worker.forgetSource(context.stream, source).then(() => this.#forgotten.set(source, sentAt));
+    await context.withRetries(forget, { once: true }).catch((error) => ok(error.status === 404, error));
   }
 
   /** Makes the query over queries a second time, now that its inputs have a past. */
@@ -272,22 +288,23 @@ class Scenario {
   /** Checks that the readings, every query's results and an answer of `/v1/sql` all agree with what was sent. */
   async #checkCounts() {
     const { worker, stream, settings, sent, lateness, deletions, random } = this.#context;
-    const exceptions = this.#exceptions;
+
     const { maxGroups } = settings;
     for (const reading of sent) lateness.checkReplies(reading);
     const counted = await this.#archive.stored();
     const witness = await worker.results("witness");
     checkWitness(witness, counted);
-    const { tally, lost } = await worker.describe(stream);
-    const deleted = sum(sent.map((reading) => deletions.timesDeleted(reading) * exceptions.timesCounted(reading)));
+    const { tally } = await worker.describe(stream);
+    // A deletion may come before the search for repeats, and then takes each region's copy.
+    const timesDeleted = (reading: Sent) => deletions.timesDeleted(reading) * regionsOf(reading);
+    const deleted = sum(sent.map(timesDeleted));
     const uncounted = tally.counts.accepted - counted.length;
-    ok(
-      lost === 0 && uncounted >= 0 && uncounted <= deleted,
-      `The stream counts ${uncounted} readings more than it has.`,
-    );
-    const listed = (await worker.sources(stream)).filter(({ id }) => !this.#forgotten.has(id));
+    ok(uncounted >= 0 && uncounted <= deleted, `The stream counts ${uncounted} readings more than it has.`);
+    const sources = await worker.sources(stream);
+    checkForgotten(sources, this.#forgotten, sent, deletions.lingerMs);
+    const listed = sources.filter(({ id }) => !this.#forgotten.has(id));
     const remembered = { sent, counted: counted.filter(({ source }) => !this.#forgotten.has(source)) };
-    checkSources(listed, remembered, (reading, stored) => exceptions.timesListed(reading, stored));
+    checkSources(listed, remembered, timesDeleted);
 
     const histories = new Map<string, History>([
       ["witness", { results: witness, readings: counted }],
@@ -298,15 +315,22 @@ class Scenario {
       checkDerived(this.#derived, results, counted, maxGroups);
       histories.set(name, { results, readings: counted });
     }
-    for (const { results } of histories.values()) exceptions.checkFlags(results);
+
     const asked = randomQuery(random, stream);
-    // A question that is asked once has no flag for a failover.
-    const answers = (await worker.ask(asked.sql)).map((result) => ({
-      ...result,
-      flags: [...result.flags, "failover" as const],
-    }));
+    const answers = await worker.ask(asked.sql);
     checkAnswers(asked, answers, counted, { madeAt: 0, from: -Infinity, maxGroups });
     return { counted, histories };
+  }
+
+  /** No revision counts a reading twice, unless it came from two regions or was sent again after a deletion. */
+  #checkRevision({ query, start, revision, rows }: Result): void {
+    const { sent, deletions, cluster } = this.#context;
+    const seen = query === "witness" ? ((rows[0]?.seen ?? []) as { value: number }[]).map(({ value }) => value) : [];
+    for (const id of seen.filter((each, index) => seen.indexOf(each) < index)) {
+      const times = seen.filter((each) => each === id).length;
+      if (times > regionsOf(sent[id]!) * (1 + deletions.timesDeleted(sent[id]!)))
+        cluster.bugs.push(`Reading ${id} counts ${times} times in revision ${revision} of the window at ${start}.`);
+    }
   }
 
   async #checkEverything(): Promise<void> {
@@ -314,11 +338,14 @@ class Scenario {
     const { counted, histories } = await this.#checkCounts();
     await cluster.scheduler.sleep(15_000);
     this.#alerting.check(this.#derived, histories.get("derived")!.results, this.#subscribers.received("derived"));
-    this.#subscribers.check(histories, this.#exceptions);
+    this.#subscribers.check(histories, this.#raw);
     const revised = (name: string) => histories.get(name)!.results.filter(({ revision }) => revision > 1).length;
-    const ids = new Set(counted.map(({ id }) => id));
+
     cluster.note("readings counted", counted.length);
-    cluster.note("readings counted twice, after a failover", counted.length - ids.size);
+    cluster.note(
+      "readings counted, and sent from several regions",
+      counted.filter((each) => regionsOf(each) > 1).length,
+    );
     cluster.note("windows revised", revised("witness"));
     cluster.note("windows revised, rolling", revised("rolling"));
     cluster.note(

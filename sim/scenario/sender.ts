@@ -24,6 +24,7 @@ export class Sender {
   readonly #context: ScenarioContext;
   #region: Region;
   readonly #sources: number;
+  readonly #roamingShare: number;
   readonly #repeatable: Request[] = [];
   #backlogMs = 0;
 
@@ -31,6 +32,7 @@ export class Sender {
     this.#context = context;
     this.#region = context.random.pick(["enam", "enam", "oc", "afr"]);
     this.#sources = context.random.pick([1, 8, 8, 24]);
+    this.#roamingShare = context.random.pick([0, 0, 0.3]);
   }
 
   async run(): Promise<void> {
@@ -42,7 +44,7 @@ export class Sender {
     while (!context.over) {
       const request = await this.#sendNew(random.chance(backlogShare));
       if (request && random.chance(0.3))
-        resends.push(context.pause(30_000).then(() => this.#post(this.#recut(request), true)));
+        resends.push(context.pause(30_000).then(() => this.#post(this.#again(request), true)));
       await context.pause(random.chance(0.02) ? 30_000 : pauseMs);
     }
     await Promise.all(resends);
@@ -53,7 +55,7 @@ export class Sender {
     const { random } = this.#context;
     const timed = this.#repeatable.filter(({ readings }) => readings.every(({ time }) => time !== undefined));
     for (let count = 0; count < 4; count++) {
-      if (timed.length > 0 && random.chance(0.7)) await this.#post(this.#recut(random.pick(timed)), true);
+      if (timed.length > 0 && random.chance(0.7)) await this.#post(this.#again(random.pick(timed)), true);
       else await this.#sendNew(true);
     }
   }
@@ -73,6 +75,15 @@ export class Sender {
     await this.#post(request, safe);
     if (safe) this.#repeatable.push(request);
     return safe ? request : undefined;
+  }
+
+  /** A resend may come from another region. */
+  #again(request: Request): Request {
+    const { random } = this.#context;
+    return {
+      ...this.#recut(request),
+      region: random.chance(this.#roamingShare) ? random.pick(regions) : request.region,
+    };
   }
 
   /** A sender that needs no key may cut its batch differently when it repeats it, and go on with new readings. */
@@ -120,11 +131,12 @@ export class Sender {
           return context.now;
         },
         answer: undefined,
+        region,
       };
       for (const { attempts } of readings) attempts.push(underWay);
       const note = (answerAt: (index: number) => string | undefined) => {
         for (const [index, { attempts }] of readings.entries())
-          attempts[attempts.indexOf(underWay)] = { sentAt, endedAt: context.now, answer: answerAt(index) };
+          attempts[attempts.indexOf(underWay)] = { sentAt, endedAt: context.now, answer: answerAt(index), region };
       };
       const { accepted, duplicate, late, rejected, problems } = await context.worker
         .send(context.stream, body, key, region)

@@ -9,7 +9,8 @@ import {
   type History,
 } from "../checkers/checkers.ts";
 import { DeliveryWatch } from "../checkers/delivery-watch.ts";
-import type { Exceptions } from "../checkers/exceptions.ts";
+import type { RawDelivery } from "../checkers/raw-delivery.ts";
+
 import type { SimulatedSocket } from "../platform/socket.ts";
 import type { ScenarioContext } from "./context.ts";
 import { randomQuery } from "./query-model.ts";
@@ -67,15 +68,15 @@ export class SubscriberPool {
     return this.#members.flatMap(({ subscriber, query }) => (query === wanted ? subscriber.results : []));
   }
 
-  check(histories: Map<string, History>, exceptions: Exceptions): void {
+  check(histories: Map<string, History>, raw: RawDelivery): void {
     const { cluster, sent } = this.#context;
     const stored = [...histories.values()].flatMap(({ results }) => results);
     checkRevisions(stored, [...this.#members.map(({ subscriber }) => subscriber), ...this.#adHocSockets]);
     for (const { subscriber, filter, query } of this.#members) {
       ok(subscriber.since !== undefined, "A subscriber was never served.");
       const { gaps } = subscriber;
-      checkGaps(subscriber, (time) => (time > this.#givenUpAt ? Infinity : filter ? exceptions.rawGaps(time) : 0));
-      if (filter) checkReadingsReceived(subscriber, filter, sent, (reading) => exceptions.timesReceived(reading));
+      checkGaps(subscriber, (time) => (time > this.#givenUpAt ? Infinity : filter ? raw.gapsBy(time) : 0));
+      if (filter) checkReadingsReceived(subscriber, filter, sent, (reading) => raw.timesReceived(reading));
       else checkResultsReceived(subscriber, histories.get(query!)!);
       cluster.note("subscribers checked");
       cluster.note("gaps", gaps.length);

@@ -34,7 +34,7 @@ export function metricFamilies({ counts, streams, alerts }: Health): Family[] {
       "Readings that have reached the rendezvous, by outcome.",
       ({ description }) => description && split("outcome", { ...description.tally.counts }),
     ),
-    byStream("readings_lost_total", "Accepted readings that came too late to count.", (of) => of.description?.lost),
+
     byStream("archive_readings", "Readings in the stream's files.", (of) => of.description?.archive.readings),
     byStream("archive_bytes", "The size of the stream's files.", (of) => of.description?.archive.bytes),
     byStream("archive_files", "The stream's files in the bucket, by form.", ({ description }) => {

@@ -11,16 +11,21 @@ import { streamOf } from "../http/context.ts";
 import { duration, pageCursor, pageLimit } from "../http/request-schemas.ts";
 import { Routes } from "../http/routes.ts";
 
-const Source = named("Source", {
+const source = {
   id: z.string(),
   lastSeen: isoTime.nullable(),
   lastReading: orNull(Row),
   counts: Counts,
   lastProblem: z.object({ time: isoTime, code: z.string(), message: z.string() }).nullable(),
   cell: z.string(),
-});
+};
+const complete = z
+  .boolean()
+  .describe("False while a leaf is away. Its sources, and its share of the counts, are missing.");
+const Source = named("Source", source);
+const SourceDetail = named("SourceDetail", { ...source, complete });
 
-const SourcePage = named("SourcePage", { sources: z.array(Source), next: nextCursor });
+const SourcePage = named("SourcePage", { sources: z.array(Source), next: nextCursor, complete });
 
 export const sourceRoutes = new Routes();
 
@@ -42,20 +47,22 @@ sourceRoutes.add("listSources", "GET /v1/streams/:name/sources", {
     const now = caller.now();
     const wanted = ({ lastSeen }: SourceRecord) =>
       silent === undefined || lastSeen === null || now - lastSeen >= silent;
-    const { sources, next } = await listSources(caller, directory, { after, limit, wanted });
+    const { sources, next, complete } = await listSources(caller, directory, { after, limit, wanted });
     return context.json({
       sources: sources.map((source) => summaryOf(source, directory)),
       next: next === null ? null : encodeCursor(next),
+      complete,
     });
   },
 });
 
 sourceRoutes.add("getSource", "GET /v1/streams/:name/sources/:id", {
   summary: "Describe a source",
-  replies: { 200: Source },
+  replies: { 200: SourceDetail },
   async handle(context) {
     const { caller, directory } = await streamOf(context);
-    return context.json(summaryOf(await findSource(caller, directory, context.req.param("id")!), directory));
+    const found = await findSource(caller, directory, context.req.param("id")!);
+    return context.json({ ...summaryOf(found, directory), complete: found.complete });
   },
 });
 

@@ -29,7 +29,7 @@ const Seal = named("Seal", { through: isoTime });
 
 const StreamDetail = named("StreamDetail", {
   ...Stream.shape,
-  counters: z.object({ ...Counts.shape, lost: z.int() }),
+  counters: Counts,
   archive: z.object({
     from: isoTime.nullable().describe("From when it has all its readings, if it lacks earlier ones."),
     unarchived: z
@@ -86,12 +86,12 @@ streamRoutes.add("getStream", "GET /v1/streams/:name", {
   replies: { 200: StreamDetail },
   async handle(context) {
     const { caller, directory } = await streamOf(context);
-    const { tally, lost, refused, archive } = await describeStream(caller, directory);
+    const { tally, refused, archive } = await describeStream(caller, directory);
     const names = tally.fields.map(({ name }) => name);
     const isListComplete = tally.counts.accepted > 0 && names.length < limits.fieldsListedMax;
     return context.json({
       ...summaryOf(directory),
-      counters: { ...tally.counts, lost },
+      counters: tally.counts,
       archive: {
         ...archive,
         from: archive.from === null ? null : formatTime(archive.from),

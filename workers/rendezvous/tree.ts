@@ -22,7 +22,7 @@ const cell = z.object({
   overload: z.string().nullable(),
 });
 
-const eventType = z.enum(["split", "merge", "migrate", "failover"]);
+const eventType = z.enum(["split", "merge", "migrate", "failover", "abandon"]);
 
 const Tree = named("Tree", {
   rendezvous: z.object({

@@ -3,6 +3,7 @@ import type { PartialAggregate } from "../../folds/partial-aggregate.ts";
 import { limits } from "../limits.ts";
 import { earliestMs, latestMs } from "../time.ts";
 import type { Unsure } from "./archive.ts";
+import type { RangeMarks } from "./marks.ts";
 
 /** What a cell ships up the tree: partial aggregates, with a manifest of the ranges of leaves' logs that they cover. */
 export interface Parcel {
@@ -25,6 +26,8 @@ export interface ManifestEntry {
   archived?: true;
   /** What the leaf holds unsure, and what it has settled as new after `through`. */
   unsure?: Unsure;
+  /** Absent if the range is empty, and in an earlier release's parcels. */
+  marks?: RangeMarks;
 }
 
 export interface ParcelPane {

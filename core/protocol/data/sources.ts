@@ -1,4 +1,4 @@
-import { addCounts, type Counts } from "./parcel.ts";
+import { addCounts, type Counts, noCounts } from "./parcel.ts";
 import type { Value } from "./reading.ts";
 
 /** The state of one source in one region, or an update to merge into that state. */
@@ -9,9 +9,9 @@ export interface SourceRecord {
   lastSeen: number | null;
   /** Its accepted reading with the latest time. `cut` if fields are left out. Of one that is `deleted`, only the time. */
   lastReading: { time: number; fields: [name: string, value: Value][]; cut?: true; deleted?: true } | null;
+  /** An unsure reading is counted once it is settled. */
   counts: Counts;
-  /** How many of the readings that it counts as accepted have yet to be settled. */
-  unsure?: number | undefined;
+
   lastProblem: { time: number; code: string; message: string } | null;
 }
 
@@ -34,10 +34,15 @@ export function mergeSourceRecords(earlier: SourceRecord | undefined, later: Sou
   return {
     ...((later.lastSeen ?? 0) >= (earlier.lastSeen ?? 0) ? later : earlier),
     counts,
-    unsure: (earlier.unsure ?? 0) + (later.unsure ?? 0) || undefined,
+
     lastReading: newest(earlier.lastReading, later.lastReading),
     lastProblem: newest(earlier.lastProblem, later.lastProblem),
   };
+}
+
+/** A change to a source's counts, and to nothing else. */
+export function countsChange(id: string, slot: number, counts: Partial<Counts>): SourceRecord {
+  return { id, slot, lastSeen: null, lastReading: null, counts: { ...noCounts(), ...counts }, lastProblem: null };
 }
 
 export function compareSourceRecords(

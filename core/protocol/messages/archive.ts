@@ -1,5 +1,6 @@
 import type { TimeSpan } from "../../archive/spans.ts";
 import type { LogRange, PlanRequest, ScanPlan, Segment, Selection, SettlingRound, Unsure } from "../data/archive.ts";
+import type { Origin } from "../data/transfer.ts";
 import type { Reply } from "./reply.ts";
 
 /** What a leaf answers about the readings that it holds. A leaf that has retired answers `gone`. */
@@ -18,11 +19,15 @@ export interface LeafArchiveProtocol {
     /** Asks for only a few milliseconds of work, since nobody is waiting. */
     background?: boolean | undefined;
   }): Reply<{ bytes: Uint8Array | null; through: number }>;
-  /** The oldest unsure batches with ids up to `last`, as many as fit in a message. All their rows are unsure. */
-  readUnsure(request: { directoryVersion: number; last: number }): Reply<{ batches: UnsureBatch[] }>;
+  /** The oldest unsure batches with ids in (after, last], as many as fit in a message. All their rows are unsure. */
+  readUnsure(request: {
+    directoryVersion: number;
+    after?: number | undefined;
+    last: number;
+  }): Reply<{ batches: UnsureBatch[] }>;
   /**
-   * Drops the rows for which `known` is 1, and logs the others. Does nothing unless `round` is the last that the leaf
-   * was given. Batches that are already settled are skipped.
+   * Acts on each row's `Finding`, which `known` holds. Does nothing unless `round` is the last that the leaf was given.
+   * Batches that are already settled are skipped.
    */
   settle(request: {
     directoryVersion: number;
@@ -41,7 +46,10 @@ export interface LeafCut {
   settledLately: boolean;
 }
 
-export interface UnsureBatch {
+/** What settling has found out about a row. One that is `held` stays unsure, since a leaf that is away may have it. */
+export const Finding = { new: 0, duplicate: 1, held: 2 } as const;
+
+export interface UnsureBatch extends Pick<Origin, "key"> {
   id: number;
   bytes: Uint8Array;
 }

@@ -1,9 +1,12 @@
+import type { TimeSpan } from "../../archive/spans.ts";
 import type { Load } from "../../tree/load.ts";
 import type { Days, Usage } from "../../usage/days.ts";
 import type { ArchiveSummary, Selection } from "../data/archive.ts";
+import type { MarksState } from "../data/marks.ts";
 import type { Parcel, Tally } from "../data/parcel.ts";
 import type { PublishedResult } from "../data/result.ts";
 import type { Rejection, SourceRecord } from "../data/sources.ts";
+import type { Transfer } from "../data/transfer.ts";
 import type { Directory, Matching, RevisionBound } from "../metadata/directory.ts";
 import type { Region } from "../regions.ts";
 import type { IndexProtocol, LeafArchiveProtocol } from "./archive.ts";
@@ -36,10 +39,16 @@ interface RoleProtocols {
     LeafArchiveProtocol & {
       /** A heartbeat, from a primary to its replica. */
       beat(request: Heartbeat): Reply;
-      /** From a deposed leaf: a duplicate check. `known` is 1 for each row of each batch that this leaf also accepted. */
-      recognise(request: { directoryVersion: number; batches: Uint8Array[] }): Reply<{ known: Uint8Array[] }>;
-      /** From a deposed leaf: source records to merge in. A repeat has the same `callId`, and is dropped. */
-      inherit(request: { callId: string; directoryVersion: number; sources: SourceRecord[] }): Reply;
+      /**
+       * From a leaf or the rendezvous. Each of a sender's calls has a higher `id` than the last, and a repeat gets the same
+       * answer. `taken` is false, for good, unless the leaf serves all their slots.
+       */
+      transfer(request: {
+        from: number;
+        id: number;
+        directoryVersion: number;
+        transfers: Transfer[];
+      }): Reply<{ taken: boolean }>;
       /** From a rendezvous that has just taken over: makes the leaf report to it at once. */
       recall(request: { directory: Directory }): Reply;
       ingest(request: IngestCall): Reply<IngestVerdicts> | Redirect;
@@ -66,6 +75,15 @@ interface RoleProtocols {
       succeed(request: { directoryVersion: number; reason: string }): Reply<{ directory: Directory }>;
       ship(request: Shipment): Reply<Receipt>;
       configure(request: { directory: Directory }): Reply;
+      /**
+       * Answers, once it is stable, how much of a leaf's log has been applied. For a deposed leaf that is its fence: no more
+       * ever will be.
+       */
+      stableThrough(request: { directoryVersion: number; leaf: number }): Reply<{ through: number }>;
+      /** For a leaf that has taken over: they cover every reading that can count without being settled first. */
+      marks(request: { directoryVersion: number }): Reply<{ marks: MarksState }>;
+      /** The times of the readings that a leaf has reported, and that are in no file yet. */
+      unarchived(request: { directoryVersion: number; leaf: number }): Reply<{ span: TimeSpan | null }>;
       /** Closes the windows that end by `through`, which the caller has made late and drained. Repeat until `done`. */
       seal(request: { through: number }): Reply<{ done: boolean }>;
       /**
@@ -215,6 +233,7 @@ export interface HandoverPiece {
   sources?: SourceRecord[];
   samples?: Sample[];
   floors?: Floors;
+  marks?: MarksState | undefined;
 }
 
 /** What a leaf can no longer tell by itself. Both only rise. */
@@ -264,8 +283,7 @@ export interface RefusedRequest {
 
 export interface StreamTotals {
   tally: Tally;
-  /** Acknowledged readings that reached the rendezvous after their panes were dropped. */
-  lost: number;
+
   refused: RefusedRequest[];
   archive: ArchiveSummary;
 }

@@ -69,9 +69,20 @@ export interface ScannerProtocol {
     without?: Selection | undefined;
     fileReadings: number;
   }): Reply<Rewritten> | Failed;
+  /**
+   * Writes `subject` anew without the readings that one of `others`, or an earlier row of its own, holds too. It stops
+   * after `searched` of the others if that has taken long enough.
+   */
+  dropRepeats(request: { subject: Segment; others: Segment[]; fileReadings: number }): Reply<DroppedRepeats> | Failed;
   /** Once this is answered, the object goes on by itself until no file is left under the prefix. */
   purge(request: { prefix: string }): Reply;
   erase(request: Nothing): Reply;
+}
+
+export interface DroppedRepeats extends Rewritten {
+  searched: number;
+  /** How many readings each source has lost. */
+  bySource: [source: string, count: number][];
 }
 
 export interface Rewritten {

@@ -3,6 +3,7 @@ import { z } from "zod";
 import { regions } from "../regions.ts";
 import { isoTime, named, orNull, Region, Row, strings } from "./common.ts";
 
+/** `failover` is only in results that an earlier release stored. */
 export type Flag = "started_midway" | "overflow" | "failover" | "truncated" | "list_cut" | "stopped";
 /** Published as any text, so that clients accept flags that are added later. */
 export const flags = strings as z.ZodType<Flag[]>;

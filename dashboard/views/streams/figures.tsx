@@ -10,7 +10,7 @@ export function Figures({ traffic }: { traffic: Traffic | undefined }) {
     ["Rejected", counters?.rejected],
     ["Refused lately", refused?.length],
   ];
-  if (counters?.lost) problems.push(["Lost", counters.lost]);
+
   return (
     <dl class="figures">
       <div class="rate">

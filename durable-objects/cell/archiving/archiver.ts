@@ -35,7 +35,7 @@ export function newArchivingState(start: number): ArchivingState {
 }
 
 interface ArchivingLeaf extends DirectoryHolder {
-  reportNow(): void;
+  findRendezvous(): void;
 }
 
 type Listing = LogRange & { segment: Segment | null };
@@ -97,8 +97,7 @@ export class Archiver implements PumpWork {
     const reply = await this.#port.call("rendezvous", this.#leaf.directory.rendezvous, "index", listing);
     if (!reply.ok) {
       if (reply.code === "gone") await this.#leaveIfDeleted(listing);
-      // A parcel finds the rendezvous's successor, or has a standby take over.
-      this.#leaf.reportNow();
+      this.#leaf.findRendezvous();
       return false;
     }
     this.#written = undefined;

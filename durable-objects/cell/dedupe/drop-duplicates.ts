@@ -1,6 +1,7 @@
 import type { Batch } from "../../../core/batch/batch.ts";
 import { type IngestCall, Verdict } from "../../../core/protocol/messages/messages.ts";
 import type { SourceTracker } from "../sources/source-tracker.ts";
+import type { ForeignMarks } from "./foreign-marks.ts";
 import { type Identities, identitiesIn } from "./identities.ts";
 import type { IdentityList } from "./identity-list.ts";
 import type { KeyReceipts } from "./key-receipts.ts";
@@ -12,8 +13,11 @@ type Keyed = IngestCall["keyed"] & { receipts: KeyReceipts };
 export interface Memory {
   identities: Identities;
   sources: SourceTracker;
+  marks: ForeignMarks;
   /** Null unless the request has an `Idempotency-Key`. */
   keyed: Keyed | null;
+  /** As in an `Origin`. */
+  key: number | undefined;
 }
 
 /** Gives each row of one batch its `Verdict`, and remembers the accepted rows, by identity or by `Idempotency-Key`. */
@@ -35,9 +39,9 @@ export class RowJudge {
   /** Call it once. The caller must log the batch and save the receipts before its next await. */
   verdicts(): Uint8Array {
     const { count, times, stamped } = this.#batch;
-    const { identities, keyed } = this.#memory;
+    const { identities, marks, keyed } = this.#memory;
     const verdicts = new Uint8Array(count);
-    const [from, through] = [plainFrom(this.#bounds), this.#bounds.through];
+    const [from, through] = [Math.max(plainFrom(this.#bounds), marks.newest + 1), this.#bounds.through];
     const judged =
       keyed && (keyed.all || stamped.includes(1))
         ? 0
@@ -63,8 +67,12 @@ export class RowJudge {
     // Duplicate wins over late: the first copy did count, and the sender should be told so.
     if (known) return Verdict.duplicate;
     if (untimely !== undefined) return untimely;
+    const foreign = this.#memory.marks.covers(this.#batch, row, this.#memory.key);
+    // Neither this leaf nor the archive can tell whether such a reading is a resend.
+    if (foreign && !stamped && isUnarchived(this.#bounds, time)) return Verdict.late;
+    keyed?.receipts.add(this.#batch.source(row), keyed.positions[row]!);
+    if (foreign) return Verdict.unsure;
     if (keyed) {
-      keyed.receipts.add(this.#batch.source(row), keyed.positions[row]!);
       if (stamped || isUnarchived(this.#bounds, time)) return Verdict.accepted;
       if (this.#receiptMayHaveExpired(row)) return Verdict.unsure;
     }

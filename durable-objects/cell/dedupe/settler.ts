@@ -1,10 +1,12 @@
 import type { SettlingRound, Unsure } from "../../../core/protocol/data/archive.ts";
+import type { SourceRecord } from "../../../core/protocol/data/sources.ts";
+import { Finding } from "../../../core/protocol/messages/archive.ts";
 import { Verdict } from "../../../core/protocol/messages/messages.ts";
 import { never } from "../../../core/protocol/time.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
 import type { LeafStore } from "../log/leaf-store.ts";
 import type { LogEntry } from "../log/log.ts";
-import { DuplicateCorrections } from "../sources/duplicate-corrections.ts";
+import { SourceCounts } from "../sources/source-counts.ts";
 import { joinUnsure } from "./unsure-batches.ts";
 
 const stateKey = "settling";
@@ -25,11 +27,17 @@ export interface SettlingLeaf {
   /** The sequences up to this one have been applied for good. */
   stable(): number;
   watched(): boolean;
-  /** Whether this leaf's source records for the slot count: it owns the slot, or has yet to pass them on. */
-  keepsSources(slot: number): boolean;
+  /** Adds to sources' counts, at whichever leaves have their records now. */
+  countSources(changes: SourceRecord[]): void;
   /** Called with each entry that settling logs. */
   logged(entry: LogEntry): void;
 }
+
+const verdictByFinding: Record<number, number> = {
+  [Finding.new]: Verdict.accepted,
+  [Finding.duplicate]: Verdict.duplicate,
+  [Finding.held]: Verdict.unsure,
+};
 
 const compareRounds = (left: SettlingRound, right: SettlingRound) => left[0] - right[0] || left[1] - right[1];
 
@@ -66,32 +74,35 @@ export class Settler {
     return order >= 0;
   }
 
-  /** Logs the batches, each row as a duplicate or as new. False if the round may not. Never awaits. */
+  /** Logs the batches, each row as a duplicate or as new, but for those that are held. False if the round may not. Never awaits. */
   settle(round: SettlingRound, batches: { id: number; known: Uint8Array }[], now: number): boolean {
     const store = this.#store;
     if (!this.#isCurrent(round)) return false;
-    const waiting = batches.filter(({ id }) => store.unsure.has(id));
+    const waiting = batches.filter(
+      ({ id, known }) => store.unsure.has(id) && known.some((row) => row !== Finding.held),
+    );
     if (waiting.length === 0) return true;
     if (this.#state.spent) return false;
 
     let { logged } = this.#state;
     if (logged && logged.through <= this.#leaf.stable()) logged = null;
-    const corrections = new DuplicateCorrections();
+    const counts = new SourceCounts();
     for (const { id, known } of waiting) {
-      const { batch, region } = store.unsure.take(id);
+      const { batch, ...origin } = store.unsure.take(id);
       if (known.length !== batch.count) throw new Error(`Unsure batch ${id} was settled with ${known.length} rows.`);
-      const verdicts = known.map((isKnown) => (isKnown ? Verdict.duplicate : Verdict.accepted));
-      for (let row = 0; row < batch.count; row++) {
-        corrections.settled(batch.source(row), region);
-        if (known[row]) corrections.add(batch.source(row), region);
+      const verdicts = known.map((finding) => verdictByFinding[finding]!);
+      store.unsure.keep(id, origin, batch, verdicts);
+      for (const [row, verdict] of verdicts.entries()) {
+        if (verdict === Verdict.unsure) continue;
+        counts.of(batch.source(row), origin.region)[verdict === Verdict.accepted ? "accepted" : "duplicate"]++;
       }
-      const entry = store.appendSettled({ batch, verdicts, region }, now, this.#leaf.watched());
+      const entry = store.appendSettled({ ...origin, batch, verdicts }, now, this.#leaf.watched() && !origin.forwarded);
       this.#leaf.logged(entry);
       if (!entry.span) continue;
       logged = { through: entry.through, unsure: joinUnsure(logged?.unsure ?? null, { span: entry.span, last: id })! };
     }
     store.unsure.summariseAgain();
-    store.sources.settle(corrections.records.filter(({ slot }) => this.#leaf.keepsSources(slot)));
+    this.#leaf.countSources(counts.records);
     this.#save({ round, spent: true, logged, settledAt: now });
     return true;
   }

@@ -50,7 +50,7 @@ export function plainFrom(bounds: TimeBounds): number {
   return Math.max(notBefore, lateBefore, forgottenBefore, deletedBefore, afterUnarchived);
 }
 
-export function isUnarchived({ unarchived }: TimeBounds, time: number): boolean {
+export function isUnarchived({ unarchived }: { unarchived?: TimeSpan | null | undefined }, time: number): boolean {
   return !!unarchived && time >= unarchived.from && time < unarchived.to;
 }
 

@@ -1,12 +1,12 @@
+import { bytesOfRows, rowsWhere, wholeBatch } from "../../../core/archive/rows.ts";
 import { hullOf, type TimeSpan } from "../../../core/archive/spans.ts";
 import { Batch } from "../../../core/batch/batch.ts";
-import { selectRows } from "../../../core/batch/select.ts";
 import type { Unsure } from "../../../core/protocol/data/archive.ts";
+import type { Origin } from "../../../core/protocol/data/transfer.ts";
 import { sizes } from "../../../core/protocol/limits.ts";
 import type { UnsureBatch } from "../../../core/protocol/messages/archive.ts";
 import { Verdict } from "../../../core/protocol/messages/messages.ts";
-import type { Region } from "../../../core/protocol/regions.ts";
-import { before, between, numberEnding, sortable, under } from "../../../runtime/storage/keys.ts";
+import { between, numberEnding, sortable, under } from "../../../runtime/storage/keys.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
 import { type LogEntry, spanOf } from "../log/log.ts";
 
@@ -46,22 +46,26 @@ export class UnsureBatches {
   }
 
   /** Stores an entry's unsure rows, if it has any. */
-  add({ batch, verdicts, region, through }: LogEntry): void {
-    if (!batch || !verdicts.includes(Verdict.unsure)) return;
-    const span = spanOf(batch, verdicts, Verdict.unsure)!;
-    const rows = Uint16Array.from(verdicts.keys()).filter((row) => verdicts[row] === Verdict.unsure);
-    const bytes = rows.length === batch.count ? batch.bytes : selectRows(batch, rows);
-    this.#records.add(keyOf(through, span), { region }, bytes);
-    this.#summary = joinUnsure(this.#summary, { span, last: through });
+  add({ batch, verdicts, region, key, through }: LogEntry, forwarded?: true): void {
+    if (batch) this.keep(through, { region, key, forwarded }, batch, verdicts);
   }
 
-  /** The oldest batches with ids up to `last`, as many as fit in a message. */
-  read(last: number): UnsureBatch[] {
+  /** Stores the rows of a batch whose verdict is `unsure`, if there are any, under an id that has none. */
+  keep(id: number, origin: Origin, batch: Batch, verdicts: Uint8Array): void {
+    if (!verdicts.includes(Verdict.unsure)) return;
+    const span = spanOf(batch, verdicts, Verdict.unsure)!;
+    const rows = rowsWhere(wholeBatch(batch).rows, (row) => verdicts[row] === Verdict.unsure);
+    this.#records.add(keyOf(id, span), origin, bytesOfRows({ batch, rows }));
+    this.#summary = joinUnsure(this.#summary, { span, last: id });
+  }
+
+  /** The oldest batches with ids in (after, last], as many as fit in a message. */
+  read(after: number, last: number): UnsureBatch[] {
     const batches: UnsureBatch[] = [];
     let total = 0;
-    for (const key of this.#records.walk(before(prefix, last + 1))) {
-      const { bytes } = this.#records.read(key)!;
-      batches.push({ id: unsureUnder(key).last, bytes });
+    for (const key of this.#records.walk(between(prefix, after + 1, last + 1))) {
+      const { value, bytes } = this.#records.read<Origin>(key)!;
+      batches.push({ id: unsureUnder(key).last, key: value.key, bytes });
       total += bytes.length;
       if (total >= sizes.messageBytes || batches.length === batchesPerMessageMax) break;
     }
@@ -73,11 +77,11 @@ export class UnsureBatches {
   }
 
   /** Removes a batch that it has, and returns it. Call `summariseAgain` after the last. */
-  take(id: number): { batch: Batch; region: Region } {
+  take(id: number): Origin & { batch: Batch } {
     const key = this.#keyFor(id)!;
-    const { value, bytes } = this.#records.read<{ region: Region }>(key)!;
+    const { value, bytes } = this.#records.read<Origin>(key)!;
     this.#records.delete(key);
-    return { batch: new Batch(bytes), region: value.region };
+    return { ...value, batch: new Batch(bytes) };
   }
 
   summariseAgain(): void {

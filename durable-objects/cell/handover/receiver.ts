@@ -4,6 +4,7 @@ import type { SourceRecord } from "../../../core/protocol/data/sources.ts";
 import type { HandoverPiece, Sample } from "../../../core/protocol/messages/messages.ts";
 import { done } from "../../../core/protocol/messages/reply.ts";
 import { ownerOf } from "../../../core/tree/slots.ts";
+import { cellOf } from "../../../core/tree/tree.ts";
 import type { Port } from "../../../runtime/port.ts";
 import { sortable, under } from "../../../runtime/storage/keys.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
@@ -26,7 +27,7 @@ interface Pending {
 }
 
 /**
- * The receiving side of a handover. Identities, key receipts and floors are stored at once, since an abort makes none
+ * The receiving side of a handover. Identities, key receipts, floors and marks are stored at once, since an abort makes none
  * of them wrong. Source records and load samples add up, so they wait for the commit.
  */
 export class HandoverReceiver {
@@ -66,7 +67,11 @@ export class HandoverReceiver {
   /** Applies or discards the pending pieces once the handover ends. Call it first thing on each new directory. */
   reconcile(): void {
     if (!this.#awaited || this.#listed(this.#awaited.handover)) return;
-    if (ownerOf(this.#holder.directory.tree.owners, this.#awaited.slot) === this.#holder.id) {
+    const {
+      id,
+      directory: { tree },
+    } = this.#holder;
+    if (ownerOf(tree.owners, this.#awaited.slot) === id || cellOf(tree, id)?.committed === this.#awaited.handover) {
       const added: Sample[] = [];
       for (const key of this.#records.keys(under(pendingPrefix))) {
         const { sources, samples } = this.#records.get<Pending>(key)!;

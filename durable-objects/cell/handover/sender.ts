@@ -15,7 +15,6 @@ import { KeyReceipts } from "../dedupe/key-receipts.ts";
 import type { LeafStore } from "../log/leaf-store.ts";
 
 const intentKey = "giving";
-const copiedKey = "copiedThrough";
 
 /** Stored before the directory is changed, and kept until the handover's outcome is known. */
 interface Intent {
@@ -24,12 +23,19 @@ interface Intent {
   since: number;
   /** A commit may have been sent, so the slots stay frozen, even across restarts, until the directory answers. */
   committing: boolean;
+  /** Set with `committing`. */
+  handover?: number;
 }
 
 export interface HandoverPlan {
   slots: number[];
   target: HandoverTarget;
   reason: string;
+}
+
+export interface SendingLeaf extends DirectoryHolder {
+  /** True once the log so far has reached that stage at the rendezvous. */
+  shipUntil(stage: "applied" | "stable"): Promise<boolean>;
 }
 
 type Piece = Omit<HandoverPiece, "handover" | "slot" | "index">;
@@ -40,21 +46,21 @@ type Piece = Omit<HandoverPiece, "handover" | "slot" | "index">;
  * 1. List the handover in the directory, which locks both leaves.
  * 2. Copy the slots' identities and key receipts, which may be many, while still serving the slots.
  * 3. Freeze the slots, and send what has arrived since, with their source records, load history and floors.
- * 4. Commit in the directory.
+ * 4. Commit in the directory, once the log is stable. If the receiver then fails, the stream's marks cover the slots.
  *
  * Aggregates never move: this leaf still ships all that it logged. Any failure, including a restart, ends in an abort.
  */
 export class HandoverSender {
   readonly #port: Port;
   readonly #records: Records;
-  readonly #holder: DirectoryHolder;
+  readonly #holder: SendingLeaf;
   readonly #store: LeafStore;
   readonly #loadHistory: LoadHistory;
   #intent: Intent | undefined;
   #frozen: ReadonlySet<number>;
   readonly #running = new OneAtATime();
 
-  constructor(port: Port, records: Records, holder: DirectoryHolder, store: LeafStore, loadHistory: LoadHistory) {
+  constructor(port: Port, records: Records, holder: SendingLeaf, store: LeafStore, loadHistory: LoadHistory) {
     this.#port = port;
     this.#records = records;
     this.#holder = holder;
@@ -72,17 +78,13 @@ export class HandoverSender {
     return this.#intent?.since ?? Number.POSITIVE_INFINITY;
   }
 
-  /** Identities up to this sequence may have been copied to another leaf. Valid only when not `busy`. */
-  get copiedThrough(): number {
-    return this.#records.get<number>(copiedKey) ?? 0;
-  }
-
   isFrozen(slot: number): boolean {
     return this.#frozen.has(slot);
   }
 
-  /** Call only when not `busy`. */
+  /** Call only when not `busy`. A leaf that has taken over does nothing until it has the marks that go with its slots. */
   start(plan: HandoverPlan): Promise<void> {
+    if (this.#store.marks.awaited) return Promise.resolve();
     this.#store.checkpoint(this.#port.now());
     this.#saveIntent({ slots: plan.slots, since: this.#store.log.last, committing: false });
     return this.#run(async () => (await this.#handOver(plan)) || this.#abort());
@@ -108,40 +110,52 @@ export class HandoverSender {
     const handover = holder.directory.tree.handovers.find(({ from }) => from === this.#holder.id);
     if (!handover) return true;
     let index = 0;
-    for (const piece of this.#pieces(slots)) {
-      if (!(await this.#send(handover, { ...piece, handover: handover.id, slot: slots[0]!, index: index++ })))
-        return false;
-    }
+    const sendAll = async (pieces: Iterable<Piece>) => {
+      for (const piece of pieces)
+        if (!(await this.#send(handover, { ...piece, handover: handover.id, slot: slots[0]!, index: index++ })))
+          return false;
+      return true;
+    };
+    // Any backlog is shipped before the freeze, which is then short.
+    const copied = await Promise.all([sendAll(this.#stored(slots)), holder.shipUntil("applied")]);
+    if (copied.includes(false)) return false;
+    this.#frozen = new Set(slots);
     // A commit keeps the slots frozen until it is answered, so first check that the directory is reachable.
-    if (!(await refreshDirectory(port, holder))) return false;
-    this.#saveIntent({ ...this.#intent!, committing: true });
+    const sent = sendAll(this.#sinceStored(slots)).then((taken) => taken && refreshDirectory(port, holder));
+    if ((await Promise.all([sent, this.#logIsStable()])).includes(false)) return false;
+    this.#saveIntent({ ...this.#intent!, committing: true, handover: handover.id });
     return submitEdit(port, holder, { type: "commit", handover: handover.id, slots, time: port.now(), reason });
   }
 
-  /** Lazy: each piece is read only after the receiver has taken the one before. */
-  *#pieces(slots: number[]): Generator<Piece> {
-    const store = this.#store;
-    const moving = new Set(slots);
-    const buckets = new Set(slots.map((slot) => slot % bucketCount));
-    const receiptsWritten = new Set<string>();
-    store.receiptsWritten = receiptsWritten;
+  #logIsStable(): Promise<boolean> {
+    return this.#holder.shipUntil("stable");
+  }
+
+  /** Lazy, as is `#sinceStored`: each piece is read only after the receiver has taken the one before. */
+  *#stored(slots: number[]): Generator<Piece> {
+    const [store, buckets] = [this.#store, bucketsOf(slots)];
+    store.receiptsWritten = new Set();
     // An empty piece creates the receiver before the freeze, so that no frozen request waits for that.
     yield {};
     for (const identities of store.identities.stored(buckets)) yield { identities };
     for (const receipts of KeyReceipts.inBuckets(this.#records, KeyReceipts.recordKeys(this.#records), buckets))
       yield { receipts };
+  }
 
-    this.#frozen = moving;
+  *#sinceStored(slots: number[]): Generator<Piece> {
+    const [store, buckets, moving] = [this.#store, bucketsOf(slots), new Set(slots)];
     store.checkpoint(this.#port.now());
     for (const identities of identitiesLogged(store.log, this.#intent!.since, buckets)) yield { identities };
-    for (const receipts of KeyReceipts.inBuckets(this.#records, [...receiptsWritten], buckets)) yield { receipts };
+    for (const receipts of KeyReceipts.inBuckets(this.#records, [...store.receiptsWritten!], buckets))
+      yield { receipts };
     for (const { records, next } of store.sources.allPages("", ({ slot }) => moving.has(slot)))
       yield { sources: records, ...(next === null && this.#lastPiece(moving)) };
   }
 
   /** The floors are read last, so that they cover any identity or source record that was dropped during the copy. */
   #lastPiece(moving: ReadonlySet<number>): Piece {
-    return { samples: this.#loadHistory.samplesOf(moving), floors: this.#store.horizon.floors };
+    const { horizon, marks } = this.#store;
+    return { samples: this.#loadHistory.samplesOf(moving), floors: horizon.floors, marks: marks.state };
   }
 
   async #send({ to }: Handover, piece: HandoverPiece): Promise<boolean> {
@@ -163,12 +177,16 @@ export class HandoverSender {
   }
 
   #conclude(): void {
-    const { owners } = this.#holder.directory.tree;
-    const owns = (slot: number) => ownerOf(owners, slot) === this.#holder.id;
-    this.#records.put(copiedKey, this.#store.log.last);
-    if (!owns(this.#intent!.slots[0]!)) {
+    const {
+      id,
+      directory: { tree },
+    } = this.#holder;
+    const { slots, handover } = this.#intent!;
+    const owns = (slot: number) => ownerOf(tree.owners, slot) === id;
+    const cell = cellOf(tree, id);
+    if (cell?.deposed ? handover !== undefined && cell.committed === handover : !owns(slots[0]!)) {
       // Drop only these slots' records: if this leaf was deposed meanwhile, it must still transfer the others.
-      const given = new Set(this.#intent!.slots);
+      const given = new Set(slots);
       this.#store.sources.pages.compact(({ slot }) => !given.has(slot));
       this.#loadHistory.rebuild(this.#port.now(), owns);
     }
@@ -183,3 +201,5 @@ export class HandoverSender {
     this.#intent = intent;
   }
 }
+
+const bucketsOf = (slots: number[]) => new Set(slots.map((slot) => slot % bucketCount));

@@ -1,8 +1,10 @@
 import type { DirectoryHolder } from "../../../cluster/directory/editor.ts";
 import { acceptedRows } from "../../../core/archive/rows.ts";
 import { hullOf } from "../../../core/archive/spans.ts";
-import type { Batch } from "../../../core/batch/batch.ts";
+import { Batch } from "../../../core/batch/batch.ts";
 import { noCounts } from "../../../core/protocol/data/parcel.ts";
+import type { Transfer } from "../../../core/protocol/data/transfer.ts";
+import { hashText } from "../../../core/protocol/hash.ts";
 import { type HandoverPiece, type IngestCall, Verdict } from "../../../core/protocol/messages/messages.ts";
 import type { Refusal } from "../../../core/protocol/messages/reply.ts";
 import { never } from "../../../core/protocol/time.ts";
@@ -11,8 +13,9 @@ import { bytesOf } from "../../../runtime/cache/weight.ts";
 import type { Port } from "../../../runtime/port.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
 import { RowJudge } from "../dedupe/drop-duplicates.ts";
+import { ForeignMarks } from "../dedupe/foreign-marks.ts";
 import { Horizon, type HorizonState, newHorizonState } from "../dedupe/horizon.ts";
-import { Identities, identitiesIn } from "../dedupe/identities.ts";
+import { Identities } from "../dedupe/identities.ts";
 import { KeyReceipts } from "../dedupe/key-receipts.ts";
 import { awaitsUnarchived, timeBoundsAt } from "../dedupe/time-bounds.ts";
 import { UnsureBatches } from "../dedupe/unsure-batches.ts";
@@ -53,6 +56,7 @@ export class LeafStore {
   readonly sources: SourceTracker;
   readonly horizon: Horizon;
   readonly unsure: UnsureBatches;
+  readonly marks: ForeignMarks;
   /** Set during a handover, to collect the keys of the receipt records that are written meanwhile. */
   receiptsWritten: Set<string> | undefined;
   readonly #records: Records;
@@ -72,6 +76,7 @@ export class LeafStore {
     this.identities = new Identities(records);
     this.sources = new SourceTracker(records, (newest) => this.horizon.raise({ floor: newest }));
     this.unsure = new UnsureBatches(records);
+    this.marks = new ForeignMarks(records);
     const isFirstRun = !state.horizon;
     const hasIdentities = Number.isFinite(this.identities.newestStored);
     state.horizon ??= newHorizonState(holder, port.now(), this.log.last > 0 || hasIdentities);
@@ -113,29 +118,64 @@ export class LeafStore {
     if (message) return { ok: false, code: "full", message };
     const byKey = keyed && { ...keyed, receipts: new KeyReceipts(this.#records, keyed.key, now) };
     if (byKey && (byKey.all || batch?.stamped.includes(1)) && !byKey.receipts.load(byKey.positions)) return keyFull;
-    const memory = { identities: this.identities, sources: this.sources, keyed: byKey };
+    const key = keyed && batch?.stamped.includes(1) ? hashText(keyed.key) : undefined;
+    const memory = { identities: this.identities, sources: this.sources, marks: this.marks, keyed: byKey, key };
     const verdicts = batch ? new RowJudge(batch, this.#bounds(now), memory).verdicts() : new Uint8Array(0);
-    for (const key of byKey?.receipts.save() ?? []) this.receiptsWritten?.add(key);
+    for (const written of byKey?.receipts.save() ?? []) this.receiptsWritten?.add(written);
     const counts = countVerdicts(verdicts, rejections);
-    const entry = this.log.append({ acceptedAt: now, counts, watched, region, rejections, batch, verdicts });
+    const entry = this.log.append({ acceptedAt: now, counts, watched, region, rejections, key, batch, verdicts });
     this.unsure.add(entry);
+    if (this.marks.awaited) this.marks.add([entry], now);
     this.#track(entry);
     this.#checkpointIfLarge(now);
     return entry;
   }
 
+  /** Logs the counts and the readings of transfers. The readings are all unsure. */
+  adopt(transfers: Transfer[], now: number): LogEntry[] {
+    const entries = transfers.flatMap(({ readings, counts }) => {
+      if (!readings && !counts) return [];
+      const batch = readings ? new Batch(readings.batch) : null;
+      const rows = { batch, verdicts: new Uint8Array(batch?.count ?? 0).fill(Verdict.unsure), rejections: [] };
+      const origin = { region: readings?.region ?? "enam", key: readings?.key };
+      const entry = this.log.append({
+        ...rows,
+        ...origin,
+        acceptedAt: now,
+        counts: counts ?? noCounts(),
+        watched: false,
+        settled: true,
+      });
+      this.unsure.add(entry, readings?.forwarded);
+      this.#track(entry);
+      return [entry];
+    });
+    this.#coverAdopted(entries, now);
+    this.#checkpointIfLarge(now);
+    return entries;
+  }
+
   /** Logs readings that were unsure. If all are duplicates, only their count is logged. */
   appendSettled(
-    settled: Pick<LogEntry, "verdicts" | "region"> & { batch: Batch },
+    settled: Pick<LogEntry, "verdicts" | "region" | "key"> & { batch: Batch },
     now: number,
     watched: boolean,
   ): LogEntry {
-    const { batch, verdicts, region } = settled;
+    const { batch, verdicts, region, key } = settled;
     const counts = countVerdicts(verdicts, []);
     const rows = verdicts.includes(Verdict.accepted)
       ? { batch, verdicts }
       : { batch: null, verdicts: new Uint8Array(0) };
-    const entry = this.log.append({ ...rows, acceptedAt: now, counts, watched, region, rejections: [], settled: true });
+    const entry = this.log.append({
+      ...rows,
+      acceptedAt: now,
+      counts,
+      watched,
+      region,
+      key,
+      rejections: [],
+      settled: true,
+    });
     if (entry.batch) this.identities.addRows(batch, acceptedRows(entry.verdicts));
     this.#track(entry);
     this.#checkpointIfLarge(now);
@@ -143,9 +183,10 @@ export class LeafStore {
   }
 
   /** Stores what another leaf hands over of its memory. Each part stays true if the handover is aborted. */
-  absorb({ identities, receipts = [], floors }: HandoverPiece, now: number): void {
+  absorb({ identities, receipts = [], floors, marks }: HandoverPiece, now: number): void {
     KeyReceipts.absorb(this.#records, receipts);
     if (floors) this.horizon.raise(floors);
+    if (marks) this.marks.merge(marks, now);
     if (!identities) return;
     this.identities.absorb(identities);
     this.horizon.noteArrival(now, this.identities.newestStored + 1);
@@ -154,12 +195,6 @@ export class LeafStore {
   appendGap(gap: string, now: number): LogEntry {
     const nothing = { counts: noCounts(), rejections: [], batch: null, verdicts: new Uint8Array(0) };
     return this.log.append({ ...nothing, acceptedAt: now, watched: true, region: "enam", gap });
-  }
-
-  /** For each row, 1 if this leaf has accepted the same reading. */
-  recognise(batch: Batch): Uint8Array {
-    const list = identitiesIn(batch);
-    return new Uint8Array(batch.count).map((_, row) => Number(this.identities.has(list, row)));
   }
 
   /** Takes a checkpoint if one is due. Returns when the next is due, so that an idle leaf wakes to free storage. */
@@ -185,6 +220,10 @@ export class LeafStore {
     if (needless <= this.#state.trimmed) return;
     this.log.trim(needless);
     this.#state.trimmed = needless;
+  }
+
+  #coverAdopted(entries: LogEntry[], now: number): void {
+    this.marks.add(entries, now);
   }
 
   /** Only a checkpoint frees storage, and nothing else would trigger one while readings are refused. */

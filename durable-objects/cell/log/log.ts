@@ -1,11 +1,14 @@
 import type { StoredEntry } from "../../../core/archive/log-segment.ts";
 import { spanHolding, type TimeSpan } from "../../../core/archive/spans.ts";
-import type { Batch } from "../../../core/batch/batch.ts";
+import { Batch } from "../../../core/batch/batch.ts";
 import { narrow, widen } from "../../../core/batch/narrow.ts";
+import { selectRows } from "../../../core/batch/select.ts";
+import { allRows } from "../../../core/multicast/shares.ts";
 import type { Counts } from "../../../core/protocol/data/parcel.ts";
 import type { Rejection } from "../../../core/protocol/data/sources.ts";
 import { Verdict } from "../../../core/protocol/messages/messages.ts";
 import type { Region } from "../../../core/protocol/regions.ts";
+import { countVerdicts } from "../../../ingest/verdicts.ts";
 import { before, numberEnding, onwards, sortable } from "../../../runtime/storage/keys.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
 
@@ -20,8 +23,10 @@ interface Header {
   rejections: Rejection[];
   /** Set on an entry with no readings: tells subscribers why they may have missed some, or may get some twice. */
   gap?: string | undefined;
-  /** Set on an entry that settles unsure readings, which their sources' records counted when they arrived. */
+  /** Set on an entry that settles readings or takes them from another leaf. It changes no source's record. */
   settled?: true | undefined;
+  /** As in an `Origin`. */
+  key?: number | undefined;
   /** The times of its accepted readings. Null if it has none, and absent if an earlier release logged it. */
   span?: TimeSpan | null;
 }
@@ -61,7 +66,7 @@ export class Log {
   }
 
   append(entry: NewEntry): LogEntry {
-    const { acceptedAt, counts, watched, region, rejections, gap, settled, batch, verdicts } = entry;
+    const { acceptedAt, counts, watched, region, rejections, gap, settled, key, batch, verdicts } = entry;
     const after = this.#last;
     const through = after + Math.max(1, batch?.count ?? 0);
     const span = batch && spanOf(batch, verdicts, Verdict.accepted);
@@ -73,6 +78,7 @@ export class Log {
       rejections,
       gap,
       settled,
+      key,
       span,
       batch,
       verdicts,
@@ -84,16 +90,29 @@ export class Log {
     return logged;
   }
 
-  /** Rewrites an entry whose accepted rows include duplicates after all, unless it has been trimmed. */
-  markDuplicates(entry: LogEntry, verdicts: Uint8Array): void {
-    const marked = verdicts.filter((verdict, row) => verdict !== entry.verdicts[row]).length;
-    const counts = {
-      ...entry.counts,
-      accepted: entry.counts.accepted - marked,
-      duplicate: entry.counts.duplicate + marked,
+  /** Makes an entry end at `sequence`. If that divides one, returns the counts of its second part. */
+  splitAt(sequence: number): Counts | undefined {
+    const [entry] = this.after(sequence);
+    if (!entry || entry.after >= sequence) return undefined;
+    const part = (after: number, through: number, rejections: Rejection[]): LogEntry => {
+      const [from, to] = [after - entry.after, through - entry.after];
+      const batch = new Batch(selectRows(entry.batch!, allRows(entry.batch!.count).subarray(from, to)));
+      const verdicts = entry.verdicts.slice(from, to);
+      const span = spanOf(batch, verdicts, Verdict.accepted);
+      return {
+        ...entry,
+        after,
+        through,
+        batch,
+        verdicts,
+        span,
+        rejections,
+        counts: countVerdicts(verdicts, rejections),
+      };
     };
-    const record = recordOf({ ...entry, counts, verdicts, span: spanOf(entry.batch!, verdicts, Verdict.accepted) });
-    if (marked > 0 && this.#records.first(onwards(prefix, entry.through)) === record[0]) this.#records.put(...record);
+    const parts = [part(entry.after, sequence, entry.rejections), part(sequence, entry.through, [])];
+    for (const each of parts) this.#records.put(...recordOf(each));
+    return parts[1]!.counts;
   }
 
   /** The entries that hold a sequence above `sequence`, read one at a time. */
@@ -128,7 +147,7 @@ export class Log {
 
 /** An entry as it is stored: a header, the narrowed batch, and each row's verdict. */
 function recordOf(entry: LogEntry): [key: string, header: object, ...parts: Uint8Array[]] {
-  const { acceptedAt, counts, watched, region, rejections, gap, settled, span, batch, verdicts, through } = entry;
+  const { acceptedAt, counts, watched, region, rejections, gap, settled, key, span, batch, verdicts, through } = entry;
   const { pieces, ...packing } = batch ? narrow(batch) : { lanes: [], pieces: [] };
   const header = {
     acceptedAt,
@@ -138,6 +157,7 @@ function recordOf(entry: LogEntry): [key: string, header: object, ...parts: Uint
     rejections,
     gap,
     settled,
+    key,
     span,
     rows: batch?.count ?? 0,
     ...packing,

@@ -3,6 +3,7 @@ import { suspectCell } from "../../../cluster/failure-detection/failover-client.
 import type { LoadHistory } from "../../../cluster/scaling/load-history.ts";
 import { weights } from "../../../core/adaptation/migration.ts";
 import { isMergeCandidate, meanLoad, overloadIn } from "../../../core/adaptation/triggers.ts";
+import type { TransferIds } from "../../../core/protocol/data/transfer.ts";
 import { limits } from "../../../core/protocol/limits.ts";
 import type { CellStatus } from "../../../core/protocol/messages/messages.ts";
 import { type Region, regions } from "../../../core/protocol/regions.ts";
@@ -24,6 +25,7 @@ const handoverMsMax = 30_000;
 interface ScalingLeaf extends DirectoryHolder {
   /** Whether the whole log has been shipped and forwarded. */
   readonly drained: boolean;
+  readonly transfersTaken: TransferIds;
 }
 
 /** Decides when a leaf splits, moves, merges or retires, and throttles a leaf that is overloaded but cannot split. */
@@ -91,7 +93,8 @@ export class LeafScaler {
     // A receiver with no traffic would not otherwise learn how its handover ended.
     if (handoverOf(tree, id)) return due ? this.#watchSender() : undefined;
     if (!ownsAny(tree.owners, id)) {
-      return leaf.drained ? submitEdit(port, leaf, { type: "retire", cell: id, time: now }) : undefined;
+      if (!leaf.drained) return undefined;
+      return submitEdit(port, leaf, { type: "retire", cell: id, time: now, taken: leaf.transfersTaken });
     }
     const load = this.#loadHistory.load(now);
     const series = leafLoad(load);

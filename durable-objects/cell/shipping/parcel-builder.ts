@@ -2,6 +2,7 @@ import { acceptedRows } from "../../../core/archive/rows.ts";
 import { Fold } from "../../../core/folds/fold.ts";
 import { LongTextBudget } from "../../../core/folds/long-text-budget.ts";
 import type { QuerySet } from "../../../core/folds/query-set.ts";
+import type { RangeMarks } from "../../../core/protocol/data/marks.ts";
 import {
   addCounts,
   addTally,
@@ -14,6 +15,7 @@ import {
 import { sizes } from "../../../core/protocol/limits.ts";
 import type { InstalledQuery } from "../../../core/protocol/metadata/directory.ts";
 import type { Log, LogEntry } from "../log/log.ts";
+import { MarksBuilder } from "./marks-builder.ts";
 
 /** The most readings that one parcel folds from the stored log, which bounds the time that it takes. */
 const refoldedMax = 131_072;
@@ -22,6 +24,7 @@ const weightMax = 8 * 1024 * 1024;
 const updatesPerSlice = 16_384;
 
 export interface BuiltParcel extends Omit<Parcel, "manifest"> {
+  marks: RangeMarks;
   through: number;
   /** When the first reading that did not fit was accepted; undefined if the parcel reaches the end of the log. */
   restFrom: number | undefined;
@@ -36,6 +39,7 @@ export class ParcelBuilder {
   readonly #folds: { id: string; fold: Fold }[];
   readonly #sliceLength: number;
   readonly #tally = emptyTally();
+  readonly #marks = new MarksBuilder();
   readonly #longText: LongTextBudget;
   #overspent: InstalledQuery[] = [];
   #through: number;
@@ -91,7 +95,14 @@ export class ParcelBuilder {
     );
     const [span, characters] = [this.#through - this.after, charactersOf(panes)];
     if (characters <= sizes.messageBytes || span <= 1)
-      return { panes, tally: this.#tally, through: this.#through, restFrom, overspent: this.#overspent };
+      return {
+        panes,
+        tally: this.#tally,
+        marks: this.#marks.finish(),
+        through: this.#through,
+        restFrom,
+        overspent: this.#overspent,
+      };
     const shorter = Math.max(1, Math.floor((span * sizes.messageBytes) / characters / 2));
     return new ParcelBuilder(this.after, this.querySet, this.after + shorter).finish(log);
   }
@@ -101,6 +112,7 @@ export class ParcelBuilder {
     if (from === 0) addCounts(this.#tally.counts, entry.counts);
     const { batch } = entry;
     if (!batch) return;
+    this.#marks.add(entry, from, to);
     const rows = acceptedRows(entry.verdicts, { from, to });
     let { oldest, newest } = this.#tally;
     for (let index = 0; index < rows.length; index++) {

@@ -2,11 +2,13 @@ import type { DirectoryHolder } from "../../../cluster/directory/editor.ts";
 import { announceStops } from "../../../cluster/directory/query-stops.ts";
 import { type QuerySet, querySetOf } from "../../../core/folds/query-set.ts";
 import type { Unsure } from "../../../core/protocol/data/archive.ts";
-import { emptyTally, type ManifestEntry } from "../../../core/protocol/data/parcel.ts";
+import type { ManifestEntry } from "../../../core/protocol/data/parcel.ts";
+import { never } from "../../../core/protocol/time.ts";
 import { ownsAny } from "../../../core/tree/slots.ts";
+import { cellOf } from "../../../core/tree/tree.ts";
 import { Cache } from "../../../runtime/cache/cache.ts";
 import { entryBytes } from "../../../runtime/cache/weight.ts";
-import { type Port, promptDeadlineMs } from "../../../runtime/port.ts";
+import type { Port } from "../../../runtime/port.ts";
 import type { PumpWork } from "../../../runtime/pump.ts";
 import type { Log, LogEntry } from "../log/log.ts";
 import { ParcelBuilder } from "./parcel-builder.ts";
@@ -88,7 +90,13 @@ export class Shipper implements PumpWork {
     this.#behind = true;
   }
 
+  /** For a deposed leaf: the rendezvous has its log up to `fence` for good, and takes no more. */
+  endAt(fence: number): void {
+    Object.assign(this.state, { applied: fence, stable: fence });
+  }
+
   dueAt(): number {
+    if (this.#deposed) return never;
     const { quiet, applied, stable, askAt } = this.state;
     if (!quiet) return this.#behind ? 0 : this.#shippedAt + this.#holder.tuning.shipMs;
     if (this.#log.last > applied) return 0;
@@ -99,13 +107,15 @@ export class Shipper implements PumpWork {
   }
 
   async send(deadlineMs: number): Promise<boolean> {
+    if (this.#deposed) return false;
     const { state } = this;
     const { directory, tuning } = this.#holder;
     const now = this.#port.now();
     this.#sentAt = now;
     this.#querySet = querySetOf(directory, this.#querySet);
     const after = Math.max(state.applied, this.#unanswered);
-    const { panes, tally, through, restFrom, overspent } = this.#builderAfter(after, this.#querySet).finish(this.#log);
+    const built = this.#builderAfter(after, this.#querySet).finish(this.#log);
+    const { panes, tally, marks, through, restFrom, overspent } = built;
     if (overspent.length > 0) {
       this.#builders.clear();
       this.#behind = true;
@@ -117,6 +127,7 @@ export class Shipper implements PumpWork {
     const [leaf, { foldsVersion }] = [this.#holder.id, directory];
     const entry: ManifestEntry = { leaf, after, through, foldsVersion, reportedThrough: restFrom ?? now, quiet };
     if (after >= this.#archival.start) entry.archived = true;
+    if (through > after) entry.marks = marks;
     // Each change to this comes with a log entry, so a parcel is due for it, and a delayed one cannot undo it.
     const unsure = this.#archival.unsureAfter(through);
     if (unsure) entry.unsure = unsure;
@@ -125,6 +136,7 @@ export class Shipper implements PumpWork {
     const applied = reply.ok && reply.applied;
     state.quiet = applied && quiet;
     state.failingSince = reply.ok ? null : (state.failingSince ?? now);
+    if (this.#deposed) return false;
     if (reply.ok) {
       state.applied = reply.ledger[0]!;
       state.stable = Math.max(state.stable, reply.stable[0]!);
@@ -136,22 +148,8 @@ export class Shipper implements PumpWork {
     return reply.ok;
   }
 
-  /**
-   * The last sequence that the rendezvous has applied, learnt by a parcel that follows no sequence and so is refused.
-   * Whoever answers has this leaf's folds version, and will refuse any parcel of an earlier one that is still in flight.
-   */
-  async askLedger(): Promise<number | undefined> {
-    const { id: leaf, directory } = this.#holder;
-    const entry = {
-      leaf,
-      after: -1,
-      through: -1,
-      foldsVersion: directory.foldsVersion,
-      reportedThrough: 0,
-      quiet: false,
-    };
-    const reply = await this.#uplink.ship({ manifest: [entry], panes: [], tally: emptyTally() }, 2 * promptDeadlineMs);
-    return reply.ok ? reply.ledger[0] : undefined;
+  get #deposed(): boolean {
+    return cellOf(this.#holder.directory.tree, this.#holder.id)?.deposed !== undefined;
   }
 
   #builderAfter(after: number, querySet: QuerySet): ParcelBuilder {

@@ -4,8 +4,8 @@ import { Batch } from "../../../core/batch/batch.ts";
 import { BatchBuilder } from "../../../core/batch/builder.ts";
 import { Cell, Row } from "../../../core/batch/row.ts";
 import type { Selection } from "../../../core/protocol/data/archive.ts";
-import { noCounts } from "../../../core/protocol/data/parcel.ts";
 import type { SourceRecord } from "../../../core/protocol/data/sources.ts";
+import { countsChange } from "../../../core/protocol/data/sources.ts";
 
 /**
  * The changes that blank the last readings which a deletion has picked. Their times stay, since dedupe relies on them.
@@ -28,7 +28,7 @@ export function blankingChanges(records: Iterable<SourceRecord>, { span, sources
     )
       continue;
     const blank = { time, fields: [], deleted: true as const };
-    changes.push({ id, slot, lastSeen: null, lastReading: blank, counts: noCounts(), lastProblem: null });
+    changes.push({ ...countsChange(id, slot, {}), lastReading: blank });
   }
   return changes;
 }

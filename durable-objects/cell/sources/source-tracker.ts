@@ -49,7 +49,7 @@ export class SourceTracker {
         lastSeen: null,
         newest: null,
         counts: noCounts(),
-        unsure: undefined,
+
         lastProblem: null,
       };
       inRegion.set(id, change);
@@ -72,8 +72,7 @@ export class SourceTracker {
       const verdict = verdicts[row];
       if (verdict === Verdict.accepted || verdict === Verdict.unsure) {
         const time = batch.times[row]!;
-        change.counts.accepted++;
-        if (verdict === Verdict.unsure) change.unsure = (change.unsure ?? 0) + 1;
+        if (verdict === Verdict.accepted) change.counts.accepted++;
         change.lastSeen = acceptedAt;
         change.newest ??= { batch, row, time };
         if (time < change.newest.time) continue;
@@ -114,27 +113,6 @@ export class SourceTracker {
       if (cached !== undefined && newestIn(record) > cached)
         cache.set(record.id, newestIn(record), weigh(record.id, 0));
     }
-  }
-
-  /**
-   * Appends the changes of a settling, as far as the records here count those readings as unsure. The record that did
-   * may have moved, or been lost or forgotten, and a later one must not lose readings for it.
-   */
-  settle(changes: SourceRecord[]): void {
-    const keyOf = ({ id, slot }: Pick<SourceRecord, "id" | "slot">) => `${slot} ${id}`;
-    const ids = new Set(changes.map(({ id }) => id));
-    const recent = [...this.#changes.values()].flatMap((inRegion) => [...ids].flatMap((id) => inRegion.get(id) ?? []));
-    const waiting = new Map<string, number>();
-    for (const record of [...this.pages.find(ids), ...recent])
-      waiting.set(keyOf(record), (waiting.get(keyOf(record)) ?? 0) + (record.unsure ?? 0));
-    this.append(
-      changes.flatMap((change) => {
-        const settled = Math.min(-change.unsure!, waiting.get(keyOf(change)) ?? 0);
-        const duplicate = Math.min(change.counts.duplicate, settled);
-        const counts = { ...change.counts, accepted: -duplicate, duplicate };
-        return settled > 0 ? [{ ...change, counts, unsure: -settled }] : [];
-      }),
-    );
   }
 
   /** Call `flush` first. */

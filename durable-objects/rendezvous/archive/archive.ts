@@ -1,10 +1,13 @@
 import { Failure } from "../../../cluster/errors.ts";
+import { TransferSender } from "../../../cluster/transfers/sender.ts";
 import { take } from "../../../core/lists.ts";
 import type { ArchiveSummary, Cut, LogRange, PlanRequest, ScanPlan } from "../../../core/protocol/data/archive.ts";
 import type { ReplyOf, RequestOf } from "../../../core/protocol/messages/messages.ts";
 import { done, gone, unreachable } from "../../../core/protocol/messages/reply.ts";
 import { earliestMs, latestMs } from "../../../core/protocol/time.ts";
+import { rootId } from "../../../core/tree/tree.ts";
 import type { Port } from "../../../runtime/port.ts";
+import { Pump } from "../../../runtime/pump.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
 import { ArchiveStore } from "./archive-store.ts";
 import { Compaction } from "./compaction.ts";
@@ -13,6 +16,8 @@ import { rowOf } from "./file-index.ts";
 import { Files } from "./files.ts";
 import type { ArchiveHost } from "./host.ts";
 import { Lane } from "./lane.ts";
+import { RepeatHurry } from "./repeat-hurry.ts";
+import { RepeatSearch } from "./repeat-search.ts";
 import { Retention } from "./retention.ts";
 import { Settling } from "./settling.ts";
 import { firstSlice } from "./slice.ts";
@@ -40,6 +45,9 @@ export class Archive {
   readonly #work: Lane;
   /** Deletes from the bucket what is not in the index. */
   readonly #cleaning: Lane;
+  /** For the counts that a removed repeat was in, and for the logs that may hold one. */
+  readonly #corrections: Pump;
+  readonly #hurry: Pump;
   /** By leaf, how much of the index is known to be stable. */
   readonly #stable: Cut = {};
 
@@ -55,9 +63,14 @@ export class Archive {
     this.#settling = new Settling(port, store, host, files);
     this.#deletion = new Deletion(port, store, host, files, this.#settling);
     this.#retention = new Retention(port, store, host, files, isHeld);
-    const jobs = [this.#settling, this.#deletion, this.#retention, new Compaction(port, files, isHeld)];
+    const corrections = new TransferSender(port, records, host, rootId, () => host.whenStable(waitMs.job));
+    const hurry = new RepeatHurry(port, records, host, files);
+    const repeats = new RepeatSearch(port, host, files, { isHeld, corrections, found: () => hurry.reset() });
+    const jobs = [this.#settling, this.#deletion, this.#retention, repeats, new Compaction(port, files, isHeld)];
     this.#work = new Lane("work", port, store, host, jobs);
     this.#cleaning = new Lane("cleaning", port, store, host, [files.sweep, files.trash]);
+    this.#corrections = new Pump(port, corrections);
+    this.#hurry = new Pump(port, hurry);
   }
 
   /** Readings before this time may have been removed by `readingRetention`. */
@@ -72,7 +85,18 @@ export class Archive {
 
   /** Starts whatever is due, and returns when to look again. */
   pump(): number {
-    return Math.min(this.#work.pump(), this.#cleaning.pump());
+    const pumps = [this.#corrections, this.#hurry];
+    for (const pump of pumps) if (pump.ready) this.#port.background(pump.run());
+    const checks = pumps.map((pump) => pump.checkAt(this.#host.tuning.epochMs));
+    return Math.min(this.#work.pump(), this.#cleaning.pump(), ...checks);
+  }
+
+  indexed(leaf: number): number {
+    return this.#files.ranges.indexed(leaf);
+  }
+
+  noteFenced(leaf: number): void {
+    this.#files.ranges.noteFenced(leaf);
   }
 
   /** Plans all that the files still hold, even past `readingRetention`. Throws `too_expensive` for a vast pane. */
@@ -82,6 +106,8 @@ export class Archive {
 
   /** Plans for a reader, who must see no reading that has expired. */
   planKept(request: PlanRequest): ReplyOf<"rendezvous", "plan"> {
+    if (this.#files.ranges.endsBefore(request.cut))
+      return { ok: false, code: "cut_off", message: "A part of the stream failed over while it was being read." };
     const span = { from: Math.max(request.span.from, this.#retention.keptFrom), to: request.span.to };
     if (span.from >= span.to) {
       const { cut } = this.#files.ranges.beyond(request.cut);

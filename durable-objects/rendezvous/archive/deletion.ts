@@ -42,6 +42,8 @@ interface Request extends Outcome {
   phase: Phase;
   /** Just past the newest reading that it has deleted. */
   deletedBefore: number;
+  /** The directory version of its first cut. */
+  cutAt?: number;
   failures: number;
 }
 
@@ -119,6 +121,8 @@ export class Deletion implements Job {
         return this.#takeCut(request);
       case "archiving":
         await this.#archiveLogs(phase.cut);
+        // A leaf that has been deposed since may pass on readings that are in no cut.
+        if (this.#failedOverSince(request)) return this.#giveUp(request, leafAway);
         request.phase = { name: "rewriting", serial: this.#files.index.serial, after: "" };
         return;
       case "rewriting":
@@ -137,10 +141,15 @@ export class Deletion implements Job {
       if (!(await this.#settling.step())) throw new Failure(503, "unavailable", leafAway);
       return;
     }
-    const { cut, unsure, away } = await this.#settling.beginRound();
+    const { cut, unsure, away, directoryVersion } = await this.#settling.beginRound();
+    request.cutAt ??= directoryVersion;
     if (away.length > 0) return this.#giveUp(request, leafAway);
     const ids = Object.fromEntries(Object.entries(unsure).map(([leaf, { last }]) => [leaf, last]));
     request.phase = this.#mustSettle(phase, ids) ? { name: "settling", unsure: ids } : { name: "archiving", cut };
+  }
+
+  #failedOverSince({ cutAt = 0 }: Request): boolean {
+    return (this.#host.directory.tree.takenOverAt ?? 0) > cutAt;
   }
 
   /** What becomes unsure after the first cut was sent after the deletion began, and may stay. */

@@ -1,18 +1,21 @@
-import { rewrite } from "../../../cluster/archive/rewrite.ts";
+import { dropRepeats, rewrite } from "../../../cluster/archive/rewrite.ts";
 import { failureOf } from "../../../cluster/errors.ts";
 import type { LogRange, Segment, Selection } from "../../../core/protocol/data/archive.ts";
 import { unreachable } from "../../../core/protocol/messages/reply.ts";
-import type { Rewritten } from "../../../core/protocol/messages/scanner.ts";
+import type { DroppedRepeats, Rewritten } from "../../../core/protocol/messages/scanner.ts";
 import type { Port } from "../../../runtime/port.ts";
+import { sortable, under } from "../../../runtime/storage/keys.ts";
 import type { ArchiveStore } from "./archive-store.ts";
 import { readingsPerFile } from "./compaction-choice.ts";
 import { CompactionQueue } from "./compaction-queue.ts";
-import { FileIndex } from "./file-index.ts";
+import { FileIndex, rowOf } from "./file-index.ts";
 import type { ArchiveHost } from "./host.ts";
 import type { IndexedFile } from "./indexed-file.ts";
 import { LeafRanges } from "./leaf-ranges.ts";
 import { Sweep } from "./sweep.ts";
 import { Trash } from "./trash.ts";
+
+const suspectPrefix = "suspect/";
 
 /** All the books that are kept of a stream's files. Every file enters and leaves them here. */
 export class Files {
@@ -24,6 +27,8 @@ export class Files {
   readonly #port: Port;
   readonly #store: ArchiveStore;
   readonly #host: ArchiveHost;
+  /** Caches the row of `firstSuspect`, or that there is none. */
+  #suspectRow: string[] | undefined;
 
   constructor(port: Port, store: ArchiveStore, host: ArchiveHost) {
     this.#port = port;
@@ -40,22 +45,44 @@ export class Files {
   addRange(range: LogRange, segment: Segment | null): void {
     if (!this.ranges.admits(range) || (segment && this.sweep.refuses(segment.key))) return;
     this.ranges.add(range, segment);
-    if (segment) this.#change([], [{ segment, rawBytes: segment.rawBytes ?? segment.bytes, range }]);
+    const { suspected } = this.#host.marks;
+    const suspect = (["keys", "times"] as const).find((each) => range.after < (suspected[each][range.leaf] ?? 0));
+    if (segment) this.#change([], [{ segment, rawBytes: segment.rawBytes ?? segment.bytes, range, suspect }]);
+  }
+
+  /** The oldest file that may repeat a reading. */
+  get firstSuspect(): IndexedFile | undefined {
+    this.#suspectRow ??= this.#store.keys(under(suspectPrefix), 1).map((key) => this.#store.get<string>(key)!);
+    return this.#suspectRow.map((row) => this.index.at(row))[0];
+  }
+
+  get hasSuspect(): boolean {
+    return this.#suspectRow ? this.#suspectRow.length > 0 : this.firstSuspect !== undefined;
+  }
+
+  clearSuspicion(file: IndexedFile): void {
+    this.#store.delete(suspectPrefix + sortable(file.serial));
+    this.index.update({ ...file, suspect: undefined });
+    this.#suspectRow = undefined;
   }
 
   /** Has a scanner write the files' readings anew, but for those that `without` picks. Throws a `Failure`. */
   async rewrite(files: readonly IndexedFile[], without?: Selection): Promise<Rewritten> {
-    if (!(await this.#sweepIsOwed())) throw failureOf(unreachable);
     const segments = files.map(({ segment }) => segment);
-    const written = rewrite(
-      this.#port,
-      this.#host.directory,
-      segments,
-      without,
-      readingsPerFile(files, this.#port.tunables),
-    );
+    const fileReadings = readingsPerFile(files, this.#port.tunables);
+    return this.#order(() => rewrite(this.#port, this.#host.directory, segments, without, fileReadings));
+  }
+
+  /** As `rewrite`, but for the readings that `others` hold too. */
+  dropRepeats(file: IndexedFile, others: Segment[]): Promise<DroppedRepeats> {
+    const request = { subject: file.segment, others, fileReadings: readingsPerFile([file], this.#port.tunables) };
+    return this.#order(() => dropRepeats(this.#port, this.#host.directory, request));
+  }
+
+  async #order<Answer>(write: () => Promise<Answer>): Promise<Answer> {
+    if (!(await this.#sweepIsOwed())) throw failureOf(unreachable);
     // Its last attempt may have begun long after the first.
-    return written.finally(() => this.sweep.expectWrites());
+    return write().finally(() => this.sweep.expectWrites());
   }
 
   /** A successor must know to sweep up after an order whose outcome it never hears of. */
@@ -74,9 +101,10 @@ export class Files {
         1,
         sum(({ segment }) => segment.readings),
       );
+    const suspect = (["keys", "times"] as const).find((each) => old.some((file) => file.suspect === each));
     this.#change(
       old,
-      segments.map((segment) => ({ segment, rawBytes: Math.round(segment.readings * bytesPerReading) })),
+      segments.map((segment) => ({ segment, rawBytes: Math.round(segment.readings * bytesPerReading), suspect })),
     );
   }
 
@@ -84,10 +112,14 @@ export class Files {
     for (const file of removed) {
       this.queue.remove(file);
       this.trash.add(file);
+      if (file.suspect) this.#store.delete(suspectPrefix + sortable(file.serial));
     }
     for (const { segment } of added) this.sweep.spare(segment.key);
     const [first, indexedAt] = [this.index.serial + 1, this.#port.now()];
     const entries = added.map((file, offset) => this.queue.add({ ...file, serial: first + offset, indexedAt }));
     this.index.change(removed, entries);
+    for (const { suspect, serial, segment } of entries)
+      if (suspect) this.#store.put(suspectPrefix + sortable(serial), rowOf(segment));
+    this.#suspectRow = undefined;
   }
 }

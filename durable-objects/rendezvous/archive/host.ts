@@ -1,6 +1,7 @@
 import type { DirectoryHolder } from "../../../cluster/directory/editor.ts";
 import type { Spans } from "../../../core/archive/spans.ts";
 import type { Cut, Unsure } from "../../../core/protocol/data/archive.ts";
+import type { StreamMarks } from "../marks/stream-marks.ts";
 
 /** The primary rendezvous, as its archive sees it. */
 export interface ArchiveHost extends DirectoryHolder {
@@ -8,6 +9,7 @@ export interface ArchiveHost extends DirectoryHolder {
   readonly applied: Cut;
   /** By leaf, the unsure readings that its last parcel reported. */
   readonly unsure: Record<number, Unsure>;
+  readonly marks: StreamMarks;
   /** Resolves once all that has been written so far would survive a takeover, or with false after `withinMs`. */
   whenStable(withinMs: number): Promise<boolean>;
   /** Call this in the commit that takes readings out of the index, other than by retention. */

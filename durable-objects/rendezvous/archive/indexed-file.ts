@@ -1,4 +1,5 @@
 import type { LogRange, Segment } from "../../../core/protocol/data/archive.ts";
+import type { Suspicion } from "../marks/repeat-watch.ts";
 
 /** An entry of the index. */
 export interface IndexedFile {
@@ -10,6 +11,8 @@ export interface IndexedFile {
   rawBytes: number;
   /** Of a log segment. */
   range?: LogRange;
+  /** Set until it has been searched for readings that were resent from another region. */
+  suspect?: Suspicion | undefined;
   /** Its row in compaction's queue, if it was given one. */
   queued?: string;
   /** How often compaction has set it aside, because it could not be rewritten. */

@@ -1,5 +1,6 @@
 import type { Cut, LogRange, ScanPlan, Segment } from "../../../core/protocol/data/archive.ts";
-import { isRetired } from "../../../core/tree/tree.ts";
+import { never } from "../../../core/protocol/time.ts";
+import { cellOf, isRetired } from "../../../core/tree/tree.ts";
 import { onwards, sortable } from "../../../runtime/storage/keys.ts";
 import type { ArchiveStore } from "./archive-store.ts";
 import type { ArchiveHost } from "./host.ts";
@@ -35,6 +36,23 @@ export class LeafRanges {
   /** A leaf retires only once all of its log is in the index, and stable. */
   hasRetired(leaf: number): boolean {
     return isRetired(this.#host.directory.tree, leaf);
+  }
+
+  /** Keeps a deposed leaf on the books, even with nothing indexed, so that `endsBefore` can tell once it has retired. */
+  noteFenced(leaf: number): void {
+    if (this.#leaves[leaf]) return;
+    this.#leaves[leaf] = { indexed: 0, dropped: 0 };
+    this.#store.put(stateKey, this.#leaves);
+  }
+
+  /** Whether a cut goes past a leaf's fence. Those readings count at other leaves, under other sequences. */
+  endsBefore(cut: Cut): boolean {
+    const { applied, directory } = this.#host;
+    return Object.entries(cut).some(([id, through]) => {
+      const leaf = Number(id);
+      if (cellOf(directory.tree, leaf)?.deposed) return through > (applied[leaf] ?? 0);
+      return this.hasRetired(leaf) && through > (this.#leaves[leaf]?.indexed ?? never);
+    });
   }
 
   admits(range: LogRange): boolean {

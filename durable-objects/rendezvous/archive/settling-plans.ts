@@ -1,12 +1,12 @@
-import { sourcesOf } from "../../../core/archive/rows.ts";
-import { coarsened, hullOf, type Spans, type TimeSpan, union } from "../../../core/archive/spans.ts";
+import { timesOfCopies } from "../../../core/archive/identity-finder.ts";
+import { sourcesOf, wholeBatch } from "../../../core/archive/rows.ts";
+import { hullOf } from "../../../core/archive/spans.ts";
 import { Batch } from "../../../core/batch/batch.ts";
 import type { Cut, ScanPlan, Segment } from "../../../core/protocol/data/archive.ts";
 import { limits } from "../../../core/protocol/limits.ts";
 import type { Files } from "./files.ts";
 import { mayHoldSources } from "./indexed-file.ts";
 
-const spansMax = 256;
 const segmentsPerPlan = 256;
 
 /**
@@ -15,7 +15,10 @@ const segmentsPerPlan = 256;
  */
 export function* plansToSearch({ index, ranges }: Files, cut: Cut, given: Uint8Array[]): Generator<ScanPlan> {
   const batches = given.map((bytes) => new Batch(bytes));
-  const [spans, sources] = [timesOf(batches), sourcesOf(batches)];
+  const [spans, sources] = [
+    timesOfCopies(batches.map(wholeBatch), limits.idempotencyMs + limits.futureMsMax),
+    sourcesOf(batches),
+  ];
   const plan = { ...ranges.beyond(cut), span: hullOf(spans) ?? { from: 0, to: 0 } };
   const seen = new Set<number>();
   let segments: Segment[] = [];
@@ -31,16 +34,4 @@ export function* plansToSearch({ index, ranges }: Files, cut: Cut, given: Uint8A
     }
   }
   yield { ...plan, segments };
-}
-
-function timesOf(batches: Batch[]): Spans {
-  const spans: TimeSpan[] = [];
-  for (const { times, stamped } of batches) {
-    for (const [row, time] of times.entries()) {
-      // A reading that is stamped on arrival had another time when it was first sent under its key.
-      const reachMs = stamped[row] ? limits.idempotencyMs + limits.futureMsMax : 0;
-      spans.push({ from: Math.floor(time) - reachMs, to: Math.floor(time) + 1 + reachMs });
-    }
-  }
-  return coarsened(union([], spans), spansMax);
 }

@@ -4,6 +4,8 @@ import { addTally, emptyTally, type Parcel, type Tally } from "../../../core/pro
 import { earliestMs } from "../../../core/protocol/time.ts";
 import { sortable, under } from "../../../runtime/storage/keys.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
+import type { StreamMarksState } from "../marks/stream-marks.ts";
+import { StreamMarks } from "../marks/stream-marks.ts";
 import { Ledger, type LedgerState } from "./ledger.ts";
 import type { PaneStore } from "./pane-store.ts";
 import { Panes } from "./panes.ts";
@@ -17,7 +19,8 @@ const checkpointEvery = { parcels: 32, characters: 4 * 1024 * 1024 };
 interface Checkpoint {
   ledger: LedgerState;
   tally: Tally;
-  lost: number;
+  /** Absent in an earlier release's. */
+  marks?: StreamMarksState;
   finalThrough: number;
   /** Absent in an earlier release's, whose readings are all unarchived. */
   unarchived?: TimeSpan | null;
@@ -29,7 +32,7 @@ interface LoggedParcel {
 }
 
 /**
- * The sum of all parcels so far: ledger, panes and tally. It is stored as a checkpoint and a log of the parcels since,
+ * The sum of all parcels so far: ledger, panes, tally and marks. It is stored as a checkpoint and a log of the parcels since,
  * so that a parcel costs one row however many groups it has.
  */
 export class AggregateStore {
@@ -37,8 +40,7 @@ export class AggregateStore {
   readonly tally: Tally;
   readonly panes: Panes;
   querySet: QuerySet;
-  /** How many readings an earlier release could not count, since their panes had been dropped. */
-  readonly lost: number;
+  readonly marks: StreamMarks;
   /** A window that ends by this time may have had its panes dropped. */
   finalThrough: number;
   /** The times of the readings that an earlier release accepted, which are in no archive. */
@@ -53,7 +55,11 @@ export class AggregateStore {
     this.panes = new Panes(store);
     this.ledger = new Ledger(checkpoint?.ledger ?? []);
     this.tally = checkpoint?.tally ?? emptyTally();
-    this.lost = checkpoint?.lost ?? 0;
+    this.marks = new StreamMarks(records, checkpoint?.marks);
+    if (checkpoint && !checkpoint.marks) {
+      for (const [leaf, { through, heardAt }] of checkpoint.ledger)
+        this.marks.addUnmarked(leaf, through, spanHolding(this.tally), heardAt);
+    }
     this.finalThrough = checkpoint?.finalThrough ?? earliestMs;
     this.unarchived = checkpoint?.unarchived === undefined ? spanHolding(this.tally) : checkpoint.unarchived;
     for (const key of records.walk(under(logPrefix))) this.#add(records.get<LoggedParcel>(key)!);
@@ -73,12 +79,12 @@ export class AggregateStore {
     return this.#add(logged);
   }
 
-  /** Writes the panes and a checkpoint, and empties the log. `expire` may drop panes in between. */
-  checkpoint(expire: () => void): void {
+  /** Writes the panes and a checkpoint, and empties the log. `expire` may drop panes in between, and returns the marks. */
+  checkpoint(expire: () => StreamMarksState): void {
     this.panes.flush();
-    expire();
-    const { tally, lost, finalThrough, unarchived } = this;
-    const checkpoint: Checkpoint = { ledger: this.ledger.state, tally, lost, finalThrough, unarchived };
+    const marks = expire();
+    const { tally, finalThrough, unarchived } = this;
+    const checkpoint: Checkpoint = { ledger: this.ledger.state, tally, marks, finalThrough, unarchived };
     this.#records.put(checkpointKey, checkpoint);
     this.#records.deleteRange(under(logPrefix));
     this.#logged = { parcels: 0, characters: 0 };
@@ -90,8 +96,17 @@ export class AggregateStore {
     this.querySet = querySet;
   }
 
+  #addMarks({ parcel, at }: LoggedParcel): void {
+    for (const { leaf, after, through, marks } of parcel.manifest) {
+      if (!marks && through > after) this.marks.addUnmarked(leaf, through, spanHolding(parcel.tally), at);
+      for (const suspicion of marks ? this.marks.add(leaf, through, marks, at) : [])
+        this.marks.suspected[suspicion] = this.ledger.appliedSequences;
+    }
+  }
+
   #add({ parcel, at }: LoggedParcel): Parcel["panes"] {
     this.ledger.apply(parcel.manifest, at);
+    this.#addMarks({ parcel, at });
     addTally(this.tally, parcel.tally);
     this.#logged.parcels++;
     if (parcel.manifest.some(({ archived, after, through }) => !archived && through > after))

@@ -3,6 +3,7 @@ import type { ManifestEntry } from "../../../core/protocol/data/parcel.ts";
 import { limits } from "../../../core/protocol/limits.ts";
 import { never } from "../../../core/protocol/time.ts";
 import type { TreeCell } from "../../../core/tree/tree.ts";
+import { isAway } from "../../../core/tree/tree.ts";
 
 interface LedgerEntry {
   /** The last sequence applied. */
@@ -11,7 +12,6 @@ interface LedgerEntry {
   quiet: boolean;
   /** When the leaf's last parcel arrived, by the rendezvous's clock. */
   heardAt: number;
-  foldsVersion: number;
   /** The leaf has not reported since this rendezvous took over, and may have sent the predecessor more. */
   unheard?: true;
   unsure?: Unsure | undefined;
@@ -63,8 +63,8 @@ export class Ledger {
   }
 
   apply(manifest: ManifestEntry[], now: number): void {
-    for (const { leaf, through, reportedThrough, quiet, foldsVersion, unsure } of manifest) {
-      this.#entries.set(leaf, { through, reportedThrough, quiet, heardAt: now, foldsVersion, unsure });
+    for (const { leaf, through, reportedThrough, quiet, unsure } of manifest) {
+      this.#entries.set(leaf, { through, reportedThrough, quiet, heardAt: now, unsure });
     }
   }
 
@@ -77,23 +77,35 @@ export class Ledger {
     return Object.fromEntries([...this.#entries].flatMap(([leaf, { unsure }]) => (unsure ? [[leaf, unsure]] : [])));
   }
 
+  /** For a deposed leaf that has passed on all that it held past its fence. Nothing more is to come from it. */
+  close(leaf: number): void {
+    const entry = this.#entries.get(leaf);
+    if (entry)
+      this.#entries.set(leaf, {
+        through: entry.through,
+        reportedThrough: entry.reportedThrough,
+        heardAt: entry.heardAt,
+        quiet: true,
+      });
+  }
+
   /** After a takeover: waits for every leaf as if it were busy and its last parcel had arrived at `heardAt`. */
   awaitAll(leaves: TreeCell[], heardAt: number): void {
     for (const { id } of leaves) {
-      const entry = this.#entries.get(id) ?? { through: 0, reportedThrough: 0, foldsVersion: 0 };
+      const entry = this.#entries.get(id) ?? { through: 0, reportedThrough: 0 };
       this.#entries.set(id, { ...entry, quiet: false, heardAt, unheard: true });
     }
   }
 
   /** The leaves that have not reported since a failover, either their own or the rendezvous's. */
   unreportedLeaves(leaves: TreeCell[]): number[] {
-    return leaves.filter((leaf) => this.#entries.get(leaf.id)?.unheard || this.#isAway(leaf)).map(({ id }) => id);
+    return leaves.filter((leaf) => this.#entries.get(leaf.id)?.unheard || isAway(leaf)).map(({ id }) => id);
   }
 
-  /** A deposed leaf is known to be missing, and is not waited for. */
-  leafProgress(now: number, graceMs: number, deposed: TreeCell[]): LeafProgress {
+  /** A leaf that is `away` is known to be missing, and is not waited for. */
+  leafProgress(now: number, graceMs: number, away: TreeCell[]): LeafProgress {
     const progress = { awaited: never, graceEndsAt: never, missing: never, missingThrough: -never };
-    const away = deposed.filter((leaf) => this.#isAway(leaf));
+
     for (const { id, deposed: failover } of away) {
       const entry = this.#entries.get(id);
       const reported = entry && !entry.quiet ? entry.reportedThrough : never;
@@ -111,10 +123,5 @@ export class Ledger {
       }
     }
     return progress;
-  }
-
-  /** Whether the leaf was deposed and has shipped no parcel since it learned of that. */
-  #isAway({ id, deposed }: TreeCell): boolean {
-    return deposed !== undefined && (this.#entries.get(id)?.foldsVersion ?? 0) < deposed.version;
   }
 }

@@ -2,6 +2,7 @@ import { foldPlan } from "../../../cluster/archive/fold.ts";
 import { type DirectoryHolder, refreshDirectory } from "../../../cluster/directory/editor.ts";
 import { Failure, ignoreFailure } from "../../../cluster/errors.ts";
 import type { TimeSpan } from "../../../core/archive/spans.ts";
+import { overlapsAny } from "../../../core/archive/spans.ts";
 import type { PaneSet } from "../../../core/folds/query-set.ts";
 import { sizes } from "../../../core/protocol/limits.ts";
 import { never } from "../../../core/protocol/time.ts";
@@ -65,9 +66,13 @@ export class Rebuilder implements PumpWork {
   /** The cut, the plan and the start of the new layer are all of one moment, so no reading is in both or in neither. */
   async #scan(set: PaneSet, span: TimeSpan, backfills: boolean) {
     const { engine, archive, directory } = this.#host;
-    const { panes, ledger } = engine.aggregates;
+    const { panes, ledger, marks } = engine.aggregates;
     const readings = sizes.fanOut * this.#port.tunables.taskReadings;
     const plan = archive.plan({ cut: ledger.appliedSequences, span, order: "desc", readings, alignMs: set.paneMs });
+    // A leaf that is away holds up only the times that it has readings of.
+    plan.logs = plan.logs.filter(({ leaf, after }) =>
+      overlapsAny([marks.spanAfter(leaf, after) ?? []].flat(), plan.span),
+    );
     panes.beginRebuild(set, plan.span);
     const folding = { sql: set.queries[0]!.sql, groupsMax: set.groupsMax, order: "desc" } as const;
     return foldPlan(this.#port, directory, plan, folding, backfills);

@@ -34,8 +34,8 @@ export function takeoverRecovery(port: Port, holder: DirectoryHolder, unreported
           ? current
           : { ...current, version: current.version + 1, succession: { ...current.succession, former } };
       });
-    } else if (recalled.some((reply, index) => !reply.ok && (reply.code === "gone" || !leaves[index]!.deposed))) {
-      // A leaf that did not answer may have retired, or been deposed.
+    } else if (recalled.some((reply, index) => !reply.ok || leaves[index]!.deposed)) {
+      // A leaf may have retired, been deposed, rejoined or been abandoned.
       await refreshDirectory(port, holder);
     }
     return !pending();

@@ -6,7 +6,6 @@ import { OverBudget, StepMeter } from "../../../core/sql/cost.ts";
 import type { QueryOutput } from "../../../core/sql/plan/plan.ts";
 import { overlapsSpan } from "../../../core/windows/bounds.ts";
 import { type AssemblyOptions, WindowAssembly } from "../panes/window-assembly.ts";
-import { overlapsFailover } from "./failover-spans.ts";
 import type { TurnContext } from "./turn-context.ts";
 
 /** Finishing a sketch sorts or walks it. Each character of a result is written, stored and sent several times. */
@@ -89,7 +88,7 @@ export class ResultBuilder {
     if (midway) flags.push("started_midway");
     if (output.other) flags.push("overflow");
     if (output.listCut) flags.push("list_cut");
-    if (overlapsFailover(turn.failoverSpans, start, end)) flags.push("failover");
+
     if (this.stopped) flags.push("stopped");
     const empty = output.readingCount === 0;
     const complete = request.complete && !coverage?.isInexact(span);

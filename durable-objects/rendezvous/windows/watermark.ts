@@ -2,6 +2,7 @@ import { overlap } from "../../../core/archive/spans.ts";
 import type { Tuning } from "../../../core/protocol/metadata/settings.ts";
 import { never } from "../../../core/protocol/time.ts";
 import type { Tree } from "../../../core/tree/tree.ts";
+import { isAway } from "../../../core/tree/tree.ts";
 import type { Ledger } from "../panes/ledger.ts";
 
 /** How far windows may be closed and revised at one moment, going by the clock and the leaves' progress. */
@@ -25,7 +26,7 @@ export const graceMsOf = ({ shipMs }: Tuning) => 2 * shipMs + 12_000;
 
 /** The wall clock's watermark is the slowest awaited leaf's progress, less `wait`. A manual clock's is `sealed`. */
 export function watermarkAt(now: number, ledger: Ledger, tree: Tree, tuning: Tuning, sealed: number): Watermark {
-  const deposed = tree.cells.filter((cell) => cell.deposed);
+  const deposed = tree.cells.filter(isAway);
   const { awaited, missing, missingThrough, graceEndsAt } = ledger.leafProgress(now, graceMsOf(tuning), deposed);
   const unsure = Object.values(ledger.unsure);
   const isUnsure = (from: number, to: number) => unsure.some(({ span }) => overlap(span, { from, to }));

@@ -1,6 +1,7 @@
 import { withStops } from "../../../cluster/directory/query-stops.ts";
 import { RevisionLog } from "../../../cluster/revision-log.ts";
-import { spanHolding } from "../../../core/archive/spans.ts";
+import type { TimeSpan } from "../../../core/archive/spans.ts";
+import { hullOf, spanHolding, union } from "../../../core/archive/spans.ts";
 import { newQuerySet, type PaneSet, type Query, type QuerySet, querySetOf } from "../../../core/folds/query-set.ts";
 import { append } from "../../../core/lists.ts";
 import type { Parcel } from "../../../core/protocol/data/parcel.ts";
@@ -20,7 +21,6 @@ import { PaneStore } from "../panes/pane-store.ts";
 import type { ArchiveGaps } from "../rebuild/coverage.ts";
 import { Scans } from "../rebuild/scans.ts";
 import { type CloserState, newCloserState } from "./closer-state.ts";
-import { type FailoverSpans, noFailoverSpans, withFailovers, withSpan } from "./failover-spans.ts";
 import { Scheduler, turnSteps } from "./scheduler.ts";
 import type { TurnContext } from "./turn-context.ts";
 import { graceMsOf, type Watermark, watermarkAt } from "./watermark.ts";
@@ -34,14 +34,14 @@ const finishingSteps = 200_000_000;
 /** How long a rendezvous that has taken over waits for its leaves to report. */
 const takeoverWaitMs = 3000;
 
-/** `sweptAt` is the last checkpoint's time, `doubts` the failover spans, and `timelines` the closers' states. */
+/** `sweptAt` is the last checkpoint's time,  and `timelines` the closers' states. */
 interface EngineState {
   sequence: number;
   /** On a manual clock, windows that end by this time may close. */
   sealed: number;
   sweptAt: number;
   term: number;
-  doubts: FailoverSpans;
+
   timelines: CloserState[];
   paneBytes?: PaneStore["bytes"];
   coverage?: PaneKeeper["state"];
@@ -50,6 +50,8 @@ interface EngineState {
 export interface EngineContext extends DispatchContext {
   /** Readings before this time may have left the archive. */
   readonly expiredBefore: number;
+  /** How much of a leaf's log the archive has. */
+  indexed(leaf: number): number;
 }
 
 /**
@@ -80,7 +82,6 @@ export class WindowEngine {
   #closers: WindowCloser[];
   #sealed: number;
   #checkpointedAt: number;
-  #failoverSpans: FailoverSpans;
 
   /** The caller must pass the current directory to `adopt` before anything else. */
   constructor(port: Port, records: Records, context: EngineContext) {
@@ -97,7 +98,7 @@ export class WindowEngine {
     this.#sealed = stored?.sealed ?? earliestMs;
     this.#checkpointedAt = stored?.sweptAt ?? port.now();
     this.term = stored?.term ?? 1;
-    this.#failoverSpans = stored?.doubts ?? noFailoverSpans;
+
     this.#keeper = new PaneKeeper(this.aggregates, stored?.coverage ?? {}, () => ({
       tuning: this.#tuning,
       tunables: port.tunables,
@@ -128,19 +129,25 @@ export class WindowEngine {
 
   adopt(directory: Directory): void {
     const { tree, succession, configVersion } = directory;
-    const { ledger, tally } = this.aggregates;
-    ledger.dropRetired((leaf) => isRetired(tree, leaf));
-    const spans = withFailovers(this.#failoverSpans, directory, tally, this.#port.tunables.identityMs);
-    if (succession.term > this.term || spans !== this.#failoverSpans) {
-      if (succession.term > this.term)
-        ledger.awaitAll(leavesOf(tree), this.#port.now() + takeoverWaitMs - graceMsOf(this.#tuning));
-      this.term = succession.term;
-      this.#failoverSpans = spans;
-      this.#checkpoint();
-    }
+    const { ledger, marks } = this.aggregates;
+    const lost = (tree.abandoned ?? []).flatMap((leaf) => this.unarchivedAt(leaf) ?? []);
+    for (const book of [ledger, marks]) book.dropRetired((leaf) => isRetired(tree, leaf));
+    const tookOver = succession.term > this.term;
+    if (tookOver) ledger.awaitAll(leavesOf(tree), this.#port.now() + takeoverWaitMs - graceMsOf(this.#tuning));
+    for (const { id, deposed } of tree.cells) if (deposed?.rejoined) ledger.close(id);
+    this.term = Math.max(this.term, succession.term);
     this.#directory = { ...this.#directory, tree };
+    // The panes count readings that the archive will now never have.
+    if (lost.length > 0) this.scans.readingsDeleted(union([], lost));
+    if (tookOver || lost.length > 0) this.#checkpoint();
     if (configVersion > this.#directory.configVersion) this.#reconfigure(directory);
     this.runTurn();
+  }
+
+  /** Holds the times of the readings that a leaf has reported, and that are in no file. */
+  unarchivedAt(leaf: number): TimeSpan | null {
+    const { ledger, marks } = this.aggregates;
+    return hullOf([marks.spanAfter(leaf, this.#context.indexed(leaf)), ledger.unsure[leaf]?.span]);
   }
 
   #reconfigure(given: Directory): void {
@@ -169,14 +176,10 @@ export class WindowEngine {
 
   /** False if the parcel was refused. */
   applyParcel(parcel: Parcel): boolean {
-    if (parcel.manifest.some(({ leaf }) => isRetired(this.#directory.tree, leaf))) return false;
+    if (parcel.manifest.some(({ leaf }) => isRetired(this.#directory.tree, leaf) || this.#isFenced(leaf))) return false;
     const changed = this.aggregates.apply(parcel, this.#port.now());
     if (!changed) return false;
-    if (parcel.manifest.some(({ leaf }) => cellOf(this.#directory.tree, leaf)?.deposed)) {
-      // A deposed leaf may have gone on accepting readings long after its failover.
-      this.#failoverSpans = withSpan(this.#failoverSpans, parcel.tally.oldest, parcel.tally.newest);
-      this.#save();
-    }
+
     const times = spanHolding(parcel.tally);
     if (times && times.from < this.#context.expiredBefore) {
       for (const set of this.aggregates.querySet.paneSets.values()) this.#keeper.coverageOf(set).readingsCame(times);
@@ -258,6 +261,11 @@ export class WindowEngine {
     this.#saveIfChanged();
     this.wakeAt = wakeAt;
     return finished;
+  }
+
+  /** What a deposed leaf has yet to ship may have been resent to its successor, and counted there. */
+  #isFenced(leaf: number): boolean {
+    return cellOf(this.#directory.tree, leaf)?.deposed !== undefined;
   }
 
   /** Otherwise the checkpoint at `#expiryAt` frees all that an idle stream can, and a read or a sweep needs none. */
@@ -350,7 +358,7 @@ export class WindowEngine {
       present: clock === "wall" ? now : tally.newest,
       clock,
       epochMs,
-      failoverSpans: this.#failoverSpans,
+
       querySet,
       panes,
       budgets: this.#budgets,
@@ -382,7 +390,10 @@ export class WindowEngine {
     const turn = this.#turnContext();
     for (const closer of this.#closers) closer.expire(turn, this.#tuning.retentionMs);
     const needed = ({ id }: PaneSet) => this.#closersOf(id).flatMap(({ neededPanes }) => neededPanes);
-    this.aggregates.checkpoint(() => this.#keeper.expire(turn.now, needed));
+    this.aggregates.checkpoint(() => {
+      this.#keeper.expire(turn.now, needed);
+      return this.aggregates.marks.checkpoint(turn.now, this.#directory.tree, (leaf) => this.#context.indexed(leaf));
+    });
     this.#checkpointedAt = turn.now;
     this.#save();
   }
@@ -399,7 +410,7 @@ export class WindowEngine {
       sealed: this.#sealed,
       sweptAt: this.#checkpointedAt,
       term: this.term,
-      doubts: this.#failoverSpans,
+
       timelines: this.#closers.map(({ state }) => state),
       paneBytes: this.#paneStore.bytes,
       coverage: this.#keeper.state,
