@@ -1,5 +1,6 @@
 import { cpus } from "node:os";
 import { measureArchive } from "./archive.ts";
+import { timeFailover } from "./failover.ts";
 import { compareGrowth } from "./growth.ts";
 import { rounds } from "./harness/rounds.ts";
 import { compareFormat, compareJetStream, compareQueries, compareSingles } from "./ingestion.ts";
@@ -33,6 +34,7 @@ const parts: Record<string, () => Promise<void>> = {
   limits: probeLimits,
   memory: watchMemory,
   tree: followTide,
+  failover: timeFailover,
   growth: compareGrowth,
   neighbours: meetNeighbours,
   soak,

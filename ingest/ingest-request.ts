@@ -1,6 +1,7 @@
 import { readDirectory } from "../cluster/directory/client.ts";
 import { Failure, failureOf } from "../cluster/errors.ts";
-import { callWithFailover, suspectCell } from "../cluster/failure-detection/failover-client.ts";
+import { checkCell } from "../cluster/failure-detection/failover-client.ts";
+import { callThroughQueue } from "../cluster/failure-detection/queued-call.ts";
 import type { StreamParsing } from "../core/formats/types.ts";
 import { addCounts, type Counts, noCounts } from "../core/protocol/data/parcel.ts";
 import { limits } from "../core/protocol/limits.ts";
@@ -18,9 +19,6 @@ import { countVerdicts, problemsOf } from "./verdicts.ts";
 
 /** How long a partition follows redirects and waits out handovers. It must stay under `idempotencyMs`. */
 const retryForMs = 25_000;
-
-/** Short enough for a few tries within `retryForMs`. A leaf answers a repeated call as it did the first. */
-const deadlineMs = 5000;
 
 export interface IngestOutcome extends Counts {
   problems: Problem[];
@@ -125,14 +123,18 @@ export class IngestRequest {
       keyed: part && key !== undefined ? { key, positions: part.indexes, all } : null,
     };
     const name = cellName(directory.incarnation, cellOf(directory.tree, leaf)!);
-    const ingest = async () => {
+    // A leaf answers a repeated call as it did the first.
+    let unanswered = 0;
+    const ingest = async (deadlineMs: number) => {
+      unanswered++;
       const attempt = await caller.call("cell", name, "ingest", request, deadlineMs);
-      this.#maybeAccepted ||= attempt.ok || attempt.code === "unreachable";
+      if (attempt.ok || attempt.code !== "unreachable") unanswered--;
       return attempt;
     };
-    const reply = await callWithFailover(caller, name, ingest, () =>
-      suspectCell(caller, this.#cache.remember(directory), leaf),
+    const reply = await callThroughQueue(caller, name, ingest, () =>
+      checkCell(caller, this.#cache.remember(directory), leaf),
     );
+    this.#maybeAccepted ||= reply.ok || unanswered > 0;
 
     if (reply.ok) {
       const counts = countVerdicts(reply.verdicts, rejections);

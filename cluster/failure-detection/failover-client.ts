@@ -1,23 +1,22 @@
 import { replicaHosts } from "../../core/cost-space/placement/replicas.ts";
 import { CostSpace } from "../../core/cost-space/space.ts";
 import type { AnswerOf, MethodOf, RequestOf } from "../../core/protocol/messages/messages.ts";
+import type { Verdict } from "../../core/protocol/messages/replication.ts";
 import { gone, type Refusal, unreachable } from "../../core/protocol/messages/reply.ts";
 import type { Directory } from "../../core/protocol/metadata/directory.ts";
 import { tuningOf } from "../../core/protocol/metadata/settings.ts";
-import { cellName, rendezvousName } from "../../core/protocol/names.ts";
+import { cellName, hostIn, rendezvousName } from "../../core/protocol/names.ts";
 import type { Edit } from "../../core/tree/edits.ts";
 import { cellOf } from "../../core/tree/tree.ts";
-import { CallerCache } from "../../runtime/cache/caller-cache.ts";
 import { retrying } from "../../runtime/calls.ts";
 import { type Caller, callDeadlineMs } from "../../runtime/port.ts";
 import { fetchDirectory } from "../directory/fetch.ts";
 import { failureOf, succeeds } from "../errors.ts";
 import { editDirectory } from "../registers/client.ts";
+import { noteAnswer, recentAnswer, suspectAfter } from "./last-answers.ts";
 
 /* The caller's side of failover: when an object does not answer, wake a replica, which decides whether to take over. */
 
-/** A callee is suspected after this long or this many failures. Anything less may be a restart or a lost message. */
-const suspectAfter = { afterMs: 2000, failures: 3 } as const;
 const firstDeadlineMs = 3000;
 /** Covers a replica's probes and its claim. */
 const verdictDeadlineMs = 14_000;
@@ -25,13 +24,10 @@ const successorsMax = 4;
 
 export type Replaced = { ok: false; code: "stale"; directory: Directory };
 
-/** For each caller, when each callee last answered. */
-const answeredAt = new CallerCache<number>();
+/** What a cell's replicas found. `busy`: it is alive, but behind with its calls. `unknown`: no replica answered. */
+export type CellCheck = { state: "replaced"; directory: Directory } | { state: "alive" | "busy" | "unknown" };
 
-/**
- * As `retrying`, but stops if `suspect` returns a directory in which the callee has been replaced. A callee that is
- * answering the caller's other calls is not suspected, or in a large tree every lost reply would wake a replica.
- */
+/** As `retrying`, but stops if `suspect` returns a directory in which the callee has been replaced. */
 export function callWithFailover<Reply extends { ok: boolean; code?: string }>(
   caller: Caller,
   callee: string,
@@ -45,18 +41,35 @@ export function callWithFailover<Reply extends { ok: boolean; code?: string }>(
     const reply = await attempt(failures === 0 ? firstDeadlineMs : callDeadlineMs);
     const now = caller.now();
     if (reply.code !== "unreachable") {
-      answeredAt.set(caller, callee, now);
+      noteAnswer(caller, callee, sentAt);
       return reply;
     }
     if (++failures < suspectAfter.failures && now < startedAt + suspectAfter.afterMs) return reply;
-    if ((answeredAt.get(caller, callee) ?? 0) > Math.max(sentAt, now - suspectAfter.afterMs)) return reply;
+    if (recentAnswer(caller, callee, sentAt)) return reply;
     const directory = await suspect();
     return directory ? { ok: false, code: "stale", directory } : reply;
   });
 }
 
-/** Asks a cell's replicas to check on it, first adding one if it has none. Returns the directory if it was replaced. */
+/** As `checkCell`. Returns the directory if the cell was replaced. */
 export async function suspectCell(caller: Caller, known: Directory, id: number): Promise<Directory | undefined> {
+  const found = await checkCell(caller, known, id);
+  return found.state === "replaced" ? found.directory : undefined;
+}
+
+/**
+ * Asks a cell's replicas to check on it, first adding one if it has none. A rendezvous on the same host is checked on
+ * at the same time, so that the two fail over together. Nothing waits for that.
+ */
+export function checkCell(caller: Caller, known: Directory, id: number): Promise<CellCheck> {
+  const sharesHost = cellOf(known.tree, id)?.host === hostIn(known.rendezvous);
+  return new Promise((resolve, reject) => {
+    askCellReplicas(caller, known, id).then(resolve, reject);
+    if (sharesHost) askRendezvousReplicas(caller, known).catch(reject);
+  });
+}
+
+async function askCellReplicas(caller: Caller, known: Directory, id: number): Promise<CellCheck> {
   const { replicas, replicaPlacement } = tuningOf(known.settings);
   const { incarnation } = known;
   const replaced = ({ tree }: Directory) => !cellOf(tree, id) || cellOf(tree, id)!.deposed !== undefined;
@@ -80,21 +93,25 @@ export async function suspectCell(caller: Caller, known: Directory, id: number):
     if (!edited) break;
     const names = (cellOf(directory.tree, id)?.replicas ?? []).map((replica) => cellName(incarnation, replica));
     const answer = await firstVerdict(caller, "cell", names, directory);
-    if (answer) return replaced(answer) ? answer : undefined;
+    if (answer && replaced(answer.directory)) return { state: "replaced", directory: answer.directory };
+    if (answer) return { state: answer.busy ? "busy" : "alive" };
   }
-  return replaced(directory) ? directory : undefined;
+  return replaced(directory) ? { state: "replaced", directory } : { state: "unknown" };
 }
 
 export async function suspectRendezvous(caller: Caller, known: Directory): Promise<Directory | undefined> {
   const fetched = await fetchDirectory(caller, known.incarnation);
   let directory = fetched.ok ? fetched.directory : known;
-  if (directory.rendezvous === known.rendezvous) {
-    const names = directory.succession.replicas
-      .filter(({ inSync }) => inSync)
-      .map((replica) => rendezvousName(known.incarnation, replica));
-    directory = (await firstVerdict(caller, "rendezvous", names, directory)) ?? directory;
-  }
+  if (directory.rendezvous === known.rendezvous)
+    directory = (await askRendezvousReplicas(caller, directory))?.directory ?? directory;
   return directory.rendezvous === known.rendezvous ? undefined : directory;
+}
+
+function askRendezvousReplicas(caller: Caller, directory: Directory): Promise<Verdict | undefined> {
+  const names = directory.succession.replicas
+    .filter(({ inSync }) => inSync)
+    .map((replica) => rendezvousName(directory.incarnation, replica));
+  return firstVerdict(caller, "rendezvous", names, directory);
 }
 
 /** A call that has to succeed, to whichever object is the rendezvous by then. */
@@ -123,17 +140,17 @@ export async function askRendezvous<Method extends MethodOf<"rendezvous">>(
   }
 }
 
-/** Reports a suspicion to the replicas, and returns the directory from the first to answer. Undefined if none does. */
+/** Reports a suspicion to the replicas, and returns the first answer. Undefined if there is none. */
 function firstVerdict(
   caller: Caller,
   role: "cell" | "rendezvous",
   names: string[],
   { version }: Directory,
-): Promise<Directory | undefined> {
+): Promise<Verdict | undefined> {
   return new Promise((resolve, reject) => {
     const verdicts = names.map(async (name) => {
       const reply = await caller.call(role, name, "suspect", { directoryVersion: version }, verdictDeadlineMs);
-      if (reply.ok) resolve(reply.directory);
+      if (reply.ok) resolve(reply);
     });
     Promise.all(verdicts).then(() => resolve(undefined), reject);
   });

@@ -101,8 +101,9 @@ export class Cell extends StreamObject<Leaf | InnerCell | StandbyCell> implement
 
   suspect({ directoryVersion }: RequestOf<"cell", "suspect">) {
     return this.atVersion(directoryVersion, async (role) => {
-      if (role instanceof StandbyCell) await role.detector.suspect();
-      return { ...done, directory: role.directory };
+      if (!(role instanceof StandbyCell)) return { ...done, directory: role.directory };
+      await role.detector.suspect();
+      return { ...done, directory: role.directory, busy: role.detector.primaryIsBusy };
     });
   }
 

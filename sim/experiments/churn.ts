@@ -39,14 +39,15 @@ export async function run(seed: number): Promise<boolean> {
   }
   const total = (count: (trial: Trial) => number) => trials.reduce((sum, trial) => sum + count(trial), 0);
   const [lost, errors] = [total(({ lost }) => lost), total(({ bugs }) => bugs.length)];
-  const unflagged = total((trial) => trial.unflagged);
   return report(
     "After healing, in all cases together",
     ["", "measured", "target"],
     [
       { cells: ["readings acknowledged", total(({ acknowledged }) => acknowledged).toLocaleString("en"), ""] },
-      { cells: ["  counted more than once", `${total(({ repeated }) => repeated)}`, ""] },
-      none("    with no flag", unflagged),
+      none(
+        "  counted more than once",
+        total(({ repeated }) => repeated),
+      ),
       none("  lost", lost),
       none("errors", errors),
     ],

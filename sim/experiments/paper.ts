@@ -34,8 +34,8 @@ export async function run(seed: number, named: string[]): Promise<boolean> {
     ["", "measured", "target"],
     [
       none("readings missing at a gateway", lab.faults.missing),
-      { cells: ["readings counted more than once", lab.faults.repeated.toLocaleString("en"), ""] },
-      none("  with no flag", lab.faults.unflagged),
+      none("readings counted more than once", lab.faults.repeated),
+      none("takeovers, though no host is lost", lab.faults.takeovers),
       none("errors", lab.faults.errors),
     ],
   );

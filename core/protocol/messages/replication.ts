@@ -6,7 +6,13 @@ export interface ReplicaProtocol {
   /** To a primary, from a replica that has missed a heartbeat. `wanted` is false if the replica is no longer needed. */
   probe(request: { replica: number; directoryVersion: number }): Reply<Heartbeat & { wanted: boolean }>;
   /** To a replica, from a caller that cannot reach its primary. It probes, takes over if need be, and then answers. */
-  suspect(request: { directoryVersion: number }): Reply<{ directory: Directory }>;
+  suspect(request: { directoryVersion: number }): Reply<Verdict>;
+}
+
+export interface Verdict {
+  directory: Directory;
+  /** From a cell's replica: the cell is alive, but behind with its calls. */
+  busy?: boolean;
 }
 
 export interface Heartbeat {

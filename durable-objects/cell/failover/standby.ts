@@ -46,8 +46,9 @@ export class StandbyCell extends DirectoryFollower implements MonitoringReplica 
     else this.port.background(this.port.expire());
   }
 
-  probe(name: string) {
-    return this.port.call("cell", name, "probe", { replica: this.id, directoryVersion: this.directory.version });
+  probe(name: string, deadlineMs: number) {
+    const request = { replica: this.id, directoryVersion: this.directory.version };
+    return this.port.call("cell", name, "probe", request, deadlineMs);
   }
 
   refresh(): Promise<boolean> {

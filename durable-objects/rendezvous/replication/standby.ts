@@ -62,8 +62,9 @@ export class Standby extends DirectoryFollower implements MonitoringReplica {
     return { ...done, head: this.#pieces.head };
   }
 
-  probe(name: string) {
-    return this.port.call("rendezvous", name, "probe", { replica: this.id, directoryVersion: this.directory.version });
+  probe(name: string, deadlineMs: number) {
+    const request = { replica: this.id, directoryVersion: this.directory.version };
+    return this.port.call("rendezvous", name, "probe", request, deadlineMs);
   }
 
   refresh(): Promise<boolean> {

@@ -24,8 +24,6 @@ export interface Trial {
   /** Acknowledged readings that no result counts (`lost`), or that are counted more than once (`repeated`). */
   lost: number;
   repeated: number;
-  /** Repeated readings whose window lacks the flag `failover`. */
-  unflagged: number;
   bugs: string[];
 }
 
@@ -43,7 +41,6 @@ export async function runTrial(seed: number, share: number, replicas: number): P
     if (role === "directory") for (const watch of watches) watch.directoryAnswered();
   });
   let sending = true;
-  let unflagged = 0;
 
   /** Returns how often the results count each acknowledged reading. */
   const runStream = async (region: Region): Promise<number[]> => {
@@ -72,13 +69,8 @@ export async function runTrial(seed: number, share: number, replicas: number): P
     await Promise.all(posts);
     await scheduler.sleep(healMs);
     const counts = new Map<unknown, number>();
-    for (const { rows, flags } of await control.results(query)) {
-      for (const { id, n } of rows) {
-        const count = (counts.get(id) ?? 0) + Number(n);
-        counts.set(id, count);
-        if (count > 1 && !flags?.includes("failover")) unflagged++;
-      }
-    }
+    for (const { rows } of await control.results(query))
+      for (const { id, n } of rows) counts.set(id, (counts.get(id) ?? 0) + Number(n));
     return acknowledged.map((id) => counts.get(id) ?? 0);
   };
 
@@ -103,7 +95,6 @@ export async function runTrial(seed: number, share: number, replicas: number): P
     acknowledged: counts.length,
     lost: counts.filter((count) => count === 0).length,
     repeated: counts.filter((count) => count > 1).length,
-    unflagged,
     bugs: cluster.bugs,
   };
 }

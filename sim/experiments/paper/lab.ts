@@ -19,11 +19,11 @@ export interface Setting {
 
 export type Outcomes = Record<keyof Systems, Outcome>;
 
-/** Runs trials one at a time, and totals the miscounts and errors of all of them. */
+/** Runs trials one at a time, and totals the miscounts, takeovers and errors of all of them. */
 export class Lab {
   readonly seed: number;
   readonly sites: RoundTrips;
-  readonly faults = { missing: 0, repeated: 0, unflagged: 0, errors: 0 };
+  readonly faults = { missing: 0, repeated: 0, takeovers: 0, errors: 0 };
   readonly #systems: Systems;
 
   constructor(systems: Systems, sites: RoundTrips, seed: number) {
@@ -38,7 +38,8 @@ export class Lab {
 
   async run(system: keyof Systems, trial: Omit<Trial, "seed">): Promise<Outcome> {
     const outcome = await this.#systems[system]({ ...trial, seed: this.seed });
-    for (const how of ["missing", "repeated", "unflagged"] as const) this.faults[how] += outcome.miscounted[how];
+    for (const how of ["missing", "repeated"] as const) this.faults[how] += outcome.miscounted[how];
+    this.faults.takeovers += outcome.takeovers;
     this.faults.errors += outcome.bugs.length;
     for (const bug of outcome.bugs) console.error(bug);
     return outcome;

@@ -50,6 +50,8 @@ export interface Outcome {
   handovers: Handover[];
   /** At each session's worst gateway. */
   miscounted: Miscount;
+  /** Of a cell or a rendezvous, by its replica. */
+  takeovers: number;
   bugs: string[];
 }
 
@@ -63,11 +65,12 @@ class Run {
   readonly #trial: Trial;
   readonly #seconds: number;
   readonly #stress: Stress;
-  readonly #outcome: Omit<Outcome, "miscounted">;
+  readonly #outcome: Omit<Outcome, "miscounted" | "takeovers">;
   readonly #incarnations: string[] = [];
   readonly #feeds: Feed[] = [];
   /** By session. */
   readonly #counters: ResultCounter[][] = [];
+  readonly #takeovers = new Set<string>();
   #second = Number.NEGATIVE_INFINITY;
 
   constructor(trial: Trial) {
@@ -109,12 +112,16 @@ class Run {
       }
       await scheduler.sleep(1000);
       this.#sample(second);
+      this.#noteTakeovers();
     }
     const total = (how: keyof Miscount) =>
       sum(this.#counters.map((counters) => Math.max(...counters.map(({ miscounted }) => miscounted[how]))));
-    for (let waited = 0; total("missing") > 0 && waited < drainSecondsMax; waited++) await scheduler.sleep(1000);
-    const miscounted = { missing: total("missing"), repeated: total("repeated"), unflagged: total("unflagged") };
-    return { ...this.#outcome, miscounted };
+    for (let waited = 0; total("missing") > 0 && waited < drainSecondsMax; waited++) {
+      await scheduler.sleep(1000);
+      this.#noteTakeovers();
+    }
+    const miscounted = { missing: total("missing"), repeated: total("repeated") };
+    return { ...this.#outcome, miscounted, takeovers: this.#takeovers.size };
   }
 
   async #open({ name, home, sources, consumers }: Session, tree: Tree | undefined): Promise<void> {
@@ -167,6 +174,13 @@ class Run {
       for (const host of consumers) this.#stress.hop(gatewayHost(), host);
     };
     return counter;
+  }
+
+  /** Called every second, since a tree keeps only its latest events. */
+  #noteTakeovers(): void {
+    for (const incarnation of this.#incarnations)
+      for (const { type, cell, time } of chosenDirectory(this.cluster, incarnation)!.tree.events)
+        if (type === "failover") this.#takeovers.add(`${incarnation} ${cell} ${time}`);
   }
 
   #sample(second: number): void {

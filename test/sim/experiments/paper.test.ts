@@ -15,7 +15,7 @@ test("a leaf that may not split falls behind a load that the whole system splits
   const [still, whole] = [await systems.static(trial), await systems.whole(trial)];
 
   for (const outcome of [still, whole])
-    expect(outcome).toMatchObject({ miscounted: { missing: 0, repeated: 0 }, bugs: [] });
+    expect(outcome).toMatchObject({ miscounted: { missing: 0, repeated: 0 }, takeovers: 0, bugs: [] });
   expect(still.handovers).toEqual([]);
   expect(whole.handovers.map(({ type }) => type)).toContain("split");
   // In virtual time. The backlog grows by a fifth of a second in every second.
@@ -24,15 +24,12 @@ test("a leaf that may not split falls behind a load that the whole system splits
   expect(whole.delayMs.mean()).toBeGreaterThan(whole.acknowledgementMs.mean());
 });
 
-test("a repeat hides no loss in another window, and is excused only while its own has the flag", () => {
+test("a repeat hides no loss in another window", () => {
   const sent = new Map([0, 60_000, 120_000].map((start) => [start, 10]));
   const counter = new ResultCounter([{ source: { name: "a" }, bursts: [], made: 31, sent }], () => {});
-  const add = (start, n, flags = []) =>
-    counter.add({ start: new Date(start).toISOString(), flags, rows: [{ source: "a", n }] });
-  add(0, 14, ["failover"]);
+  const add = (start, n) => counter.add({ start: new Date(start).toISOString(), rows: [{ source: "a", n }] });
+  add(0, 14);
   add(60_000, 6);
   add(120_000, 12);
-  expect(counter.miscounted).toEqual({ missing: 4 + 1, repeated: 4 + 2, unflagged: 2 });
-  add(0, 14);
-  expect(counter.miscounted.unflagged).toBe(6);
+  expect(counter.miscounted).toEqual({ missing: 4 + 1, repeated: 4 + 2 });
 });

@@ -10,14 +10,11 @@ export interface Miscount {
   missing: number;
   /** Readings that count more than once. */
   repeated: number;
-  /** Repeated readings whose window lacks the flag `failover`. */
-  unflagged: number;
 }
 
 /** Counts the results that reach one gateway, and reports each burst when a result first includes it. */
 export class ResultCounter {
   readonly #sources: Map<unknown, { feed: Feed; counted: number; bursts: number; byWindow: Map<number, number> }>;
-  readonly #flagged = new Map<number, boolean>();
   readonly #onCounted: (burst: Burst) => void;
 
   constructor(feeds: readonly Feed[], onCounted: (burst: Burst) => void) {
@@ -29,13 +26,12 @@ export class ResultCounter {
 
   /** Compares window by window, so that a repeat in one window does not hide a loss in another. */
   get miscounted(): Miscount {
-    const miscount = { missing: 0, repeated: 0, unflagged: 0 };
+    const miscount = { missing: 0, repeated: 0 };
     for (const { feed, byWindow } of this.#sources.values()) {
       miscount.missing += feed.made - sum([...feed.sent.values()]);
       for (const start of new Set([...feed.sent.keys(), ...byWindow.keys()])) {
         const excess = (byWindow.get(start) ?? 0) - (feed.sent.get(start) ?? 0);
         miscount[excess < 0 ? "missing" : "repeated"] += Math.abs(excess);
-        if (excess > 0 && !this.#flagged.get(start)) miscount.unflagged += excess;
       }
     }
     return miscount;
@@ -43,7 +39,6 @@ export class ResultCounter {
 
   add(result: Result): void {
     const start = Date.parse(result.start);
-    this.#flagged.set(start, result.flags.includes("failover"));
     for (const row of result.rows) {
       const source = this.#sources.get(row.source)!;
       const { bursts } = source.feed;
