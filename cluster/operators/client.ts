@@ -9,6 +9,9 @@ import { failureOf } from "../errors.ts";
 import { catalogValues } from "../registers/client.ts";
 import { askOperator } from "./locator.ts";
 
+/** The first attempt is short, so that a standby is soon woken if the operator is lost. */
+const firstDeadlineMs = 3000;
+
 /** Calls an operator wherever it is now, with retries, and throws if that fails. Null if it has been deleted. */
 export async function callOperator<Method extends MethodOf<"operator">>(
   caller: Caller,
@@ -16,15 +19,19 @@ export async function callOperator<Method extends MethodOf<"operator">>(
   method: Method,
   request: RequestOf<"operator", Method>,
 ): Promise<AnswerOf<"operator", Method> | null> {
-  const attempt = () => askOperator(caller, name, method, request) as Promise<{ ok: true } | Refusal>;
+  let attempts = 0;
+  const attempt = () => {
+    const deadlineMs = attempts++ === 0 ? firstDeadlineMs : undefined;
+    return askOperator(caller, name, method, request, { deadlineMs }) as Promise<{ ok: true } | Refusal>;
+  };
   const reply = await retrying(caller, attempt);
   if (!reply.ok && reply.code !== "gone") throw failureOf(reply);
   return reply.ok ? (reply as AnswerOf<"operator", Method>) : null;
 }
 
-/** One attempt to read an operator's status. Null if it did not answer, or has been deleted. */
+/** One attempt to read an operator's status, which wakes no standby. Null if it did not answer, or has been deleted. */
 export async function operatorStatus(caller: Caller, name: string, deadlineMs?: number) {
-  const reply = await askOperator(caller, name, "status", {}, deadlineMs);
+  const reply = await askOperator(caller, name, "status", {}, { deadlineMs, failover: false });
   return reply.ok ? reply : null;
 }
 

@@ -2,11 +2,11 @@ import type { RangeRows, StorePiece } from "../../core/protocol/messages/replica
 import { never } from "../../core/protocol/time.ts";
 import type { Store } from "../../runtime/port.ts";
 import { numberEnding, sortable, under } from "../../runtime/storage/keys.ts";
-import { Records } from "../../runtime/storage/records.ts";
+import type { Records } from "../../runtime/storage/records.ts";
 import { applyPieces } from "./store-copy.ts";
 
 const prefix = "piece/";
-/** Most rows of the rendezvous's logs are deleted again within this many pieces, so a replica never writes them. */
+/** Most rows of a primary's logs are deleted again within this many pieces, so a replica never writes them. */
 const applyEvery = { pieces: 32, bytes: 8 * 1024 * 1024 } as const;
 
 interface Header {
@@ -27,9 +27,10 @@ export class PieceLog {
   readonly #records: Records;
   #last: (Header & { index: number }) | undefined;
 
-  constructor(store: Store) {
+  /** The pieces wait in `records`, and are applied to `store`. */
+  constructor(store: Store, records: Records) {
     this.#store = store;
-    this.#records = new Records(store);
+    this.#records = records;
     const key = this.#records.last(under(prefix));
     this.#last = key === undefined ? undefined : { ...this.#records.get<Header>(key)!, index: numberEnding(key) };
   }

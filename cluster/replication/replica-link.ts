@@ -1,5 +1,6 @@
-import type { Directory } from "../../core/protocol/metadata/directory.ts";
-import { rendezvousName } from "../../core/protocol/names.ts";
+import type { StorePiece } from "../../core/protocol/messages/replication.ts";
+import type { Reply } from "../../core/protocol/messages/reply.ts";
+import type { Succession } from "../../core/protocol/metadata/directory.ts";
 import { never } from "../../core/protocol/time.ts";
 import type { Replica } from "../../core/tree/tree.ts";
 import { randomId } from "../../runtime/calls.ts";
@@ -10,11 +11,11 @@ import { StoreCopy } from "./store-copy.ts";
 /** How often replicas are synced while a leaf is busy, and while parcels only trickle in. */
 export const syncMs = { busy: 1000, trickling: 60_000 } as const;
 
-/** How far a rendezvous had come at one moment. */
+/** How far a primary had come at one moment. */
 export interface ReplicationMark {
-  /** By leaf, the last sequence of its log that had been applied. */
+  /** By leaf, the last sequence of its log that had been applied. Empty for an operator. */
   ledger: Record<number, number>;
-  /** The sequence of the last closed result. */
+  /** Rises whenever something must be synced at once. In a rendezvous, it is that of the last closed result. */
   sequence: number;
 }
 
@@ -22,7 +23,7 @@ export interface ReplicationMark {
 export interface ReplicaProgress extends Replica {
   /**
    * Null during the first copy. After that, nothing beyond this mark is stable. It is how far the replica has come or,
-   * until the replica is `current`, how far the stream was stable without it.
+   * until the replica is `current`, how much was stable without it.
    */
   mark: ReplicationMark | null;
   /** The replica has reached its mark, and so may be listed as in sync. */
@@ -36,12 +37,18 @@ export interface ReplicaProgress extends Replica {
 
 /** The primary, as replication sees it. */
 export interface ReplicatedRole {
-  readonly directory: Directory;
+  readonly succession: Succession;
+  /** While it is, changes are synced every second, and replicas expect that. */
   readonly busy: boolean;
-  /** When it will next have something to do, if no parcel comes. */
+  /** Whether changes are synced within a second even when it is not busy. */
+  readonly syncsPromptly?: boolean;
+  /** When it will next have something to do, if no call comes. */
   readonly wakeAt: number;
   readonly sequence: number;
   mark(): ReplicationMark;
+  sendPiece(replica: Replica, piece: StorePiece, deadlineMs: number): Promise<Reply<{ head: string | null }>>;
+  /** Called at each write to the copied keys. */
+  written?(): void;
   /** Called when more may be stable, or a replica may have failed. */
   pump(): void;
 }
@@ -65,6 +72,8 @@ export class ReplicaLink implements Consumer {
   failingSince = never;
   /** Makes any changes due at once. */
   syncRequested = false;
+  /** Whether a piece is in flight. */
+  sending = false;
   readonly #port: Port;
   readonly #source: LinkSource;
 
@@ -82,20 +91,21 @@ export class ReplicaLink implements Consumer {
 
   dueAt(): number {
     const { current, ranges, syncedAt } = this.state;
-    const { sequence, busy } = this.#source.primary;
+    const { sequence, busy, syncsPromptly } = this.#source.primary;
     if (!current || this.through < sequence) return 0;
     if (ranges.length === 0) return never;
-    return this.syncRequested ? 0 : busy ? syncedAt + syncMs.busy : never;
+    return this.syncRequested ? 0 : busy || syncsPromptly ? syncedAt + syncMs.busy : never;
   }
 
   async send(deadlineMs: number): Promise<boolean> {
     const [port, source, { state }] = [this.#port, this.#source, this];
-    const name = rendezvousName(source.primary.directory.incarnation, state);
     const [mark, copying] = [source.primary.mark(), state.mark === null];
     this.syncRequested = false;
     const { ranges, final } = this.copy.read(port.store);
     const piece = { id: randomId(port), after: state.head, ranges, final, copying, withinMs: source.withinMs() };
-    const reply = await port.call("rendezvous", name, "mirror", piece, deadlineMs);
+    this.sending = true;
+    const reply = await source.primary.sendPiece(state, piece, deadlineMs);
+    this.sending = false;
 
     this.failingSince = reply.ok ? never : Math.min(this.failingSince, port.now());
     if (reply.ok) state.head = reply.head;

@@ -1,7 +1,6 @@
 import { never } from "../../core/protocol/time.ts";
 import { Consumers } from "../../runtime/outbox/consumers.ts";
 import type { KeyRange, Port, Store } from "../../runtime/port.ts";
-import { under } from "../../runtime/storage/keys.ts";
 import { Records } from "../../runtime/storage/records.ts";
 import {
   type LinkSource,
@@ -13,49 +12,57 @@ import {
 } from "./replica-link.ts";
 import { trackChanges } from "./store-copy.ts";
 
-/** Replicas get the keys under this prefix, and no others. */
-const prefix = "root/";
 const progressKey = "mirrors";
 /** How long a replica waits beyond the time at which its next piece is due. */
 const slackMs = { busy: 1500, idle: 5000 } as const;
 
+/** How a role divides its store. */
+export interface StoreLayout {
+  /** Replicas get these keys, and no others. */
+  copied: KeyRange;
+  /** Where replication keeps its own state, outside those. */
+  local: Store;
+}
+
 /**
- * Copies a rendezvous's store to its replicas, and says what is stable: held by every replica that may take over. Only
- * what is stable is published as a closed result or trimmed from a leaf's log, so no successor can contradict or lack it.
+ * Copies a primary's store to its replicas, and says what is stable: held by every replica that may take over. A role
+ * publishes and acknowledges only what is stable, so no successor can contradict or lack it.
  */
 export class Replicator implements LinkSource {
   readonly primary: ReplicatedRole;
-  /** Whatever is written here is copied. */
+  /** The whole store. The copied keys must be written only through this, and no others. */
   readonly store: Store;
-  /** In the directory's order. */
+  /** In the succession's order. */
   links: ReplicaLink[];
   readonly #port: Port;
+  readonly #copied: KeyRange;
   readonly #records: Records;
   readonly #consumers: Consumers<number, ReplicaLink>;
   #saving = false;
   #waiting: (() => void)[] = [];
 
-  constructor(port: Port, primary: ReplicatedRole) {
+  constructor(port: Port, primary: ReplicatedRole, { copied, local }: StoreLayout) {
     this.#port = port;
-    this.#records = new Records(port.store);
+    this.#copied = copied;
+    this.#records = new Records(local);
     this.#consumers = new Consumers(port);
     this.primary = primary;
-    const tracked = trackChanges(port.store, (range) => {
+    this.store = trackChanges(port.store, (range) => {
       for (const { copy } of this.links) if (copy.note(range)) this.save();
+      primary.written?.();
     });
-    this.store = prefixed(tracked);
     this.links = (this.#records.get<ReplicaProgress[]>(progressKey) ?? []).map((state) => this.#addLink(state));
     this.updateReplicas();
   }
 
-  /** To be called with each new directory. A replica stops counting only once the directory no longer lists it. */
+  /** To be called with each new succession. A replica stops counting only once the register no longer lists it. */
   updateReplicas(): void {
     const before = this.links;
-    this.links = this.primary.directory.succession.replicas.map(({ id, host, inSync }) => {
+    this.links = this.primary.succession.replicas.map(({ id, host, inSync }) => {
       // Only a stream's first replica is in sync before it has a link, and then both stores are empty.
       const start = inSync
         ? { mark: { ledger: {}, sequence: 0 }, current: true, head: null, ranges: [] }
-        : { mark: null, current: false, head: null, ranges: [under(prefix)] };
+        : { mark: null, current: false, head: null, ranges: [this.#copied] };
       return this.#consumers.get(id) ?? this.#addLink({ id, host, ...start, syncedAt: this.#port.now() });
     });
     const removed = before.filter((link) => !this.links.includes(link));
@@ -85,16 +92,25 @@ export class Replicator implements LinkSource {
       if (!ifOld || this.#port.now() >= link.state.syncedAt + syncMs.trickling) link.syncRequested = true;
   }
 
-  /** Syncs until `enough`, which is checked whenever more may be stable. False if that takes longer than `withinMs`. */
-  async syncUntil(enough: () => boolean, withinMs: number): Promise<boolean> {
+  /**
+   * Syncs until `enough`, which is checked whenever more may be stable. False if that takes longer than `withinMs`.
+   * A timer keeps the object in memory, so a `patient` caller gets none until a piece has failed.
+   */
+  async syncUntil(enough: () => boolean, withinMs: number, { patient = false } = {}): Promise<boolean> {
+    const endsAt = this.#port.now() + withinMs;
+    const isHealthy = () =>
+      this.links.every(({ failingSince }) => failingSince === never);
+    while (patient && !enough() && isHealthy() && this.#port.now() < endsAt) {
+      await this.#nextChange();
+    }
     if (enough()) return true;
     let late = false;
-    const timeout = this.#port.sleep(withinMs).then(() => (late = true));
+    const timeout = this.#port.sleep(Math.max(0, endsAt - this.#port.now())).then(() => (late = true));
     this.#port.background(timeout);
     this.requestSync();
     this.pump();
     while (!enough() && !late)
-      await Promise.race([timeout, new Promise<void>((resolve) => this.#waiting.push(resolve))]);
+      await Promise.race([timeout, this.#nextChange()]);
     return enough();
   }
 
@@ -132,21 +148,11 @@ export class Replicator implements LinkSource {
     return this.#consumers.add(state.id, new ReplicaLink(this.#port, this, state));
   }
 
+  #nextChange(): Promise<void> {
+    return new Promise((resolve) => this.#waiting.push(resolve));
+  }
+
   #wake(): void {
     for (const resolve of this.#waiting.splice(0)) resolve();
   }
-}
-
-/** The part of `store` under `prefix`, as a store of its own. */
-function prefixed(store: Store): Store {
-  const inside = ({ from, to }: KeyRange) => ({ from: prefix + from, to: prefix + to });
-  return {
-    get bytes() {
-      return store.bytes;
-    },
-    get: (key) => store.get(prefix + key),
-    keys: (range, options) => store.keys(inside(range), options).map((key) => key.slice(prefix.length)),
-    put: (key, value) => store.put(prefix + key, value),
-    delete: (range) => store.delete(inside(range)),
-  };
 }

@@ -4,7 +4,7 @@ import { covers, readRanges, withRange } from "../../runtime/storage/key-ranges.
 import { under } from "../../runtime/storage/keys.ts";
 
 /*
- * Copies a store to another object while it is still being written, for replicas and for moves. `trackChanges` reports
+ * Copies a store to another object while it is still being written. `trackChanges` reports
  * the key ranges that are written, `StoreCopy` reads their current contents in pieces, and `applyPieces` writes those
  * at the other end. The caller carries the pieces, and must see that they are applied in order.
  */

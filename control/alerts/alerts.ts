@@ -140,7 +140,7 @@ async function defineResultRule(caller: Caller, alert: string, request: ResultRu
   const warning = `Query ${name} does not select all that it groups by, so groups that look alike fire as one.`;
   return {
     rule: { kind: "results", query, when: request.when, for: request.for ?? "0s", missing: request.missing ?? "keep" },
-    host: hostIn(operator)!,
+    host: hostIn((await callOperator(caller, operator, "status", {}))?.name ?? operator)!,
     warnings: hasAllKeys(plan) ? [] : [warning],
   };
 }

@@ -16,6 +16,7 @@ export async function explainQuery(caller: Caller, { entry, directory }: FoundQu
   const status = await operatorStatus(caller, entry.operator, 2 * promptDeadlineMs);
   const placement = {
     region: status && hostIn(status.name)!,
+    replicas: status?.replicas ?? [],
     rates: status?.rates ?? {},
     moves: status?.moves.map(({ time, ...move }) => ({ time: formatTime(time), ...move })) ?? [],
   };

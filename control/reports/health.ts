@@ -34,7 +34,7 @@ export async function readHealth(caller: Caller): Promise<Health> {
   const [streams, alerts] = await Promise.all([
     fanOut(streamEntries.slice(0, limits.metricsStreamsMax), (entry) => streamHealth(budgeted, entry)),
     fanOut(alertEntries.slice(0, limits.metricsAlertsMax), async ({ name, operator }) => {
-      const reply = await askOperator(budgeted, operator, "alertStatus", {});
+      const reply = await askOperator(budgeted, operator, "alertStatus", {}, { failover: false });
       return { name, status: reply.ok ? reply : null };
     }),
   ]);

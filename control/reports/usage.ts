@@ -1,5 +1,6 @@
 import { fetchDirectory } from "../../cluster/directory/fetch.ts";
 import { listOperatorLocations } from "../../cluster/operators/client.ts";
+import { standbysOf } from "../../cluster/operators/locator.ts";
 import { catalogEntries } from "../../cluster/registers/client.ts";
 import { append } from "../../core/lists.ts";
 import { stopMatching } from "../../core/matching/partition/partitions.ts";
@@ -110,5 +111,7 @@ async function operatorsByStream(caller: Caller, entries: CatalogEntry[]): Promi
 
   const byStream = new Map<string | null, Address[]>();
   for (const { operator, stream } of known.values()) append(byStream, stream, ["operator", operator]);
+  for (const location of locations)
+    for (const standby of standbysOf(location)) append(byStream, streamOf(standby), ["operator", standby]);
   return byStream;
 }

@@ -15,7 +15,7 @@ import { rendezvousName } from "../../core/protocol/names.ts";
 import type { Region } from "../../core/protocol/regions.ts";
 import { earliestMs } from "../../core/protocol/time.ts";
 import type { Plan } from "../../core/sql/plan/plan.ts";
-import { firstSuccession } from "../../core/tree/rendezvous-failover.ts";
+import { firstSuccession } from "../../core/tree/succession.ts";
 import { initialTree } from "../../core/tree/tree.ts";
 import { fanOut, randomId } from "../../runtime/calls.ts";
 import type { Caller } from "../../runtime/port.ts";
@@ -109,7 +109,8 @@ export async function putStream(
     withSettings(current, changeSettings(current.settings, change), caller.now()),
   );
   if (!directory) throw failureOf(gone);
-  if (retimed || change.retention !== undefined || change.wait !== undefined) {
+  const ofOperators = [change.retention, change.wait, change.replicas, change.replicaPlacement];
+  if (retimed || ofOperators.some((setting) => setting !== undefined)) {
     await fanOut(directory.queries, (query) => configureOperator(caller, directory, query));
   }
   return { directory, created: false, warnings: hasResults ? [closedWindowsWarning] : [] };

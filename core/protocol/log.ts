@@ -4,7 +4,7 @@ import type { Exhaustion } from "./exhaustion.ts";
 /** An event that is logged for whoever runs the deployment. Readings and successful requests are never logged. */
 export type LogEvent =
   | { event: TreeEvent["type"]; stream: string; cell: string; reason: string }
-  | { event: "operator_moved"; object: string; to: string }
+  | { event: "operator_moved" | "operator_failover"; object: string; to: string }
   | { event: "webhook_abandoned"; alert: string; count: number; reason: string }
   | { event: "call_failed"; object: string; method: string; error: string }
   | { event: "export_failed"; stream: string; error: string }
@@ -18,6 +18,7 @@ export const logLevels: Record<LogEvent["event"], "info" | "warn" | "error"> = {
   merge: "info",
   migrate: "info",
   operator_moved: "info",
+  operator_failover: "warn",
   failover: "warn",
   abandon: "warn",
   webhook_abandoned: "warn",

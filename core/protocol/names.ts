@@ -25,9 +25,11 @@ export const rendezvousName = (incarnation: string, { id, host }: { id: number; 
   `${incarnation}/rendezvous-${id}@${host}`;
 export const cellName = (incarnation: string, { id, host }: { id: number; host: Host }) =>
   `${incarnation}/cell-${id}@${host}`;
-/** An operator that has moved has a `suffix`, so that it gets a new name even if it returns to a host. */
-export const operatorName = (incarnation: string, host: Host, suffix = "") =>
-  `${incarnation}/operator${suffix}@${host}`;
+/** An operator's first name. A standby that takes over keeps its own. */
+export const operatorName = (incarnation: string, host: Host) => `${incarnation}/operator@${host}`;
+/** `operator` is any name that the operator has had. */
+export const operatorReplicaName = (operator: string, { id, host }: { id: number; host: Host }) =>
+  `${incarnationOf(operator)}/operator-${id}@${host}`;
 export const matcherName = (incarnation: string, { id, host }: { id: number; host: Host }) =>
   `${incarnation}/matcher-${id}@${host}`;
 export const scannerName = (incarnation: string, { id, host }: { id: number; host: Host }) =>
@@ -41,7 +43,7 @@ export function incarnationOf(objectName: string): string {
   return objectName.slice(0, objectName.indexOf("/"));
 }
 
-/** The id in the name of a cell, rendezvous, matcher or gateway. */
+/** The id in the name of a cell, rendezvous, matcher, gateway or standby. */
 export function idOf(objectName: string): number {
   return Number.parseInt(objectName.slice(objectName.lastIndexOf("-") + 1), 10);
 }

@@ -5,7 +5,7 @@ import type { Handlers, ReplyOf } from "../../core/protocol/messages/messages.ts
 import type { CopyState, KeyPage, ListRequest, Swap } from "../../core/protocol/messages/register.ts";
 import { done, type Refusal } from "../../core/protocol/messages/reply.ts";
 import { recordPrefix } from "../../core/protocol/metadata/tokens.ts";
-import { alertsName, copyName, tokensName } from "../../core/protocol/names.ts";
+import { alertsName, copyName, locationsName, tokensName } from "../../core/protocol/names.ts";
 import type { Port } from "../../runtime/port.ts";
 
 const pageKeysMax = 2000;
@@ -89,6 +89,8 @@ function pageOf({ after, before, limit = pageKeysMax }: ListRequest): KeyPage {
 
 /** The number of values, or of tombstones, at which a volume refuses a new key. */
 function capacityFor(volume: string, key: string): { most: number; what: string } | undefined {
+  // Each query and each alert may have a location, and so may joins and ad-hoc queries.
+  if (volume === locationsName) return { most: 3 * limits.namesMax, what: "operators" };
   if (volume !== tokensName)
     return { most: limits.namesMax, what: volume === alertsName ? "alerts" : "streams and queries" };
   // The shards enforce `tokensMax`, and this bounds what failed requests leave. A revocation must never be refused.

@@ -1,14 +1,15 @@
 import { purge } from "../../cluster/archive/purge.ts";
 import { recheckGateways } from "../../cluster/directory/client.ts";
 import { succeeds } from "../../cluster/errors.ts";
-import { locationRegister } from "../../cluster/registers/client.ts";
+import { safestReplication } from "../../cluster/operators/work.ts";
+import type { PlannedMove } from "../../cluster/replication/replica-set.ts";
 import { queryPrefix } from "../../core/archive/keys.ts";
 import type { TimeSpan } from "../../core/archive/spans.ts";
 import type { MethodOf, ReplyOf, RequestOf } from "../../core/protocol/messages/messages.ts";
-import type { Work } from "../../core/protocol/messages/operators.ts";
+import type { OperatorStatus, Replication, Work } from "../../core/protocol/messages/operators.ts";
 import { done, gone, unreachable } from "../../core/protocol/messages/reply.ts";
 import { subjectOf } from "../../core/protocol/metadata/alerts.ts";
-import { Demand } from "../../core/protocol/metadata/directory.ts";
+import { Demand, type Succession } from "../../core/protocol/metadata/directory.ts";
 import { hostIn, incarnationOf, operatorName } from "../../core/protocol/names.ts";
 import type { Host } from "../../core/protocol/regions.ts";
 import { never } from "../../core/protocol/time.ts";
@@ -29,7 +30,7 @@ import { beginStreamQuery, peekStreamQuery, recordStreamResults } from "./histor
 import type { InputNeeds } from "./inputs/operator-inputs.ts";
 import { Upstream } from "./inputs/upstream.ts";
 import { OperatorStore } from "./operator-state.ts";
-import { OperatorPlacement } from "./placement/placement.ts";
+import { OperatorPlacement } from "./placement.ts";
 
 const retryMs = 5000;
 /** Background work goes on from a new alarm after this many steps, since each event has a limit of processor time. */
@@ -38,9 +39,23 @@ const rebuildRunsPerFlush = 2;
 
 type Request<Method extends MethodOf<"operator">> = RequestOf<"operator", Method>;
 
+/** The primary, as the operator's work sees it. */
+export interface OperatorHost {
+  readonly succession: Succession;
+  moveTo(move: PlannedMove): void;
+  /** Erases the standbys and the location. False if it must be tried again. */
+  disband(): Promise<boolean>;
+  /** To be called when `replication` may have changed. */
+  pump(): void;
+}
+
 /** Runs an operator's work on one host. Between any two awaits, its store holds all that a successor needs. */
 export class ActiveOperator {
   work: Work;
+  /** When it next has something to do, if no call comes. */
+  dueAt = 0;
+  /** Whether it has ended, and its object has been erased. */
+  erased = false;
   readonly port: Port;
   readonly #store: OperatorStore;
   readonly #output: Output;
@@ -48,28 +63,26 @@ export class ActiveOperator {
   readonly #placement: OperatorPlacement;
   /** The work beside the flow of results, other than a derived query's rebuilds. */
   readonly #chores: Pump[];
-  readonly #moveTo: (host: Host) => Promise<void>;
-  /** A review of the placement, with the move that it may lead to. */
-  readonly #relocating = new OneAtATime();
+  readonly #host: OperatorHost;
+  readonly #reviewing = new OneAtATime();
   /** Set once, since an alert's operator never takes on other work. */
   readonly #alert: Alert | undefined;
   #derived: DerivedQuery | undefined;
 
-  /** Undefined if the store is blank and there is no `first` work. With `first`, pass it an event straight away. */
-  static open(port: Port, moveTo: (host: Host) => Promise<void>, first?: Work): ActiveOperator | undefined {
+  /** A blank store needs `first` work, and then an event straight away. */
+  static open(port: Port, host: OperatorHost, first?: Work): ActiveOperator {
     const work = OperatorStore.workIn(port);
-    if (!work && !first) return undefined;
-    const operator = new ActiveOperator(port, moveTo, work ?? first!);
+    const operator = new ActiveOperator(port, host, work ?? first!);
     if (!work) operator.#begin(first!);
     return operator;
   }
 
-  private constructor(port: Port, moveTo: (host: Host) => Promise<void>, work: Work) {
+  private constructor(port: Port, host: OperatorHost, work: Work) {
     this.#store = new OperatorStore(port, work);
     const { records, state } = this.#store;
     this.work = work;
     this.port = port;
-    this.#moveTo = moveTo;
+    this.#host = host;
     this.#output = new Output(port, records, state.output, this);
     this.#upstream = new Upstream(state.upstream, this);
     this.#placement = new OperatorPlacement(port, state.siting);
@@ -101,6 +114,17 @@ export class ActiveOperator {
   get moved(): boolean {
     const { name } = this.port;
     return name !== operatorName(incarnationOf(name), hostIn(name)!);
+  }
+
+  /** Undefined while that is not known, and once the operator has ended. */
+  get replication(): Replication | undefined {
+    if (this.ending) return undefined;
+    if (this.work.kind === "keep") return this.work.replication;
+    const { statuses } = this.#upstream.inputs;
+    if (statuses.length === 0) return this.#alert?.replication;
+    const known = statuses.filter((status) => status !== null);
+    const safest = safestReplication(known);
+    return safest === "none" && known.length < statuses.length ? undefined : safest;
   }
 
   get needs(): InputNeeds {
@@ -216,6 +240,7 @@ export class ActiveOperator {
       version,
       stopped: this.#derived?.stopped,
       readers: this.#output.readers.names.length,
+      replicas: this.#host.succession.replicas.filter(({ inSync }) => inSync).map(({ host }) => host),
       inputs,
       warnings,
       backfill: own?.backfill,
@@ -247,7 +272,7 @@ export class ActiveOperator {
       pump.ready && pump.run(),
       (this.#derived?.openResults.dueAt ?? never) <= port.now() && this.#derived!.openResults.fetchMissing(),
       ...this.#background.map((each) => each.ready && runSteps(each, () => each.ready)),
-      this.#reviewDue && this.#relocating.run(() => this.#reviewPlacement()),
+      this.#reviewDue && this.#reviewing.run(() => this.#reviewPlacement()),
     ];
     this.#alert?.checkSilence();
     for (const task of tasks) if (task) port.background(task.then(() => this.runDue()));
@@ -256,6 +281,11 @@ export class ActiveOperator {
 
   noteTraffic(host: Host, characters: number): void {
     this.#placement.noteTraffic(host, characters);
+  }
+
+  noteMove(move: OperatorStatus["moves"][number]): void {
+    this.#placement.noteMove(move);
+    this.save();
   }
 
   save(): void {
@@ -270,7 +300,9 @@ export class ActiveOperator {
     this.save();
     const pumps = [this.#upstream.pump, ...this.#background];
     const urgent = this.ending || pumps.some(({ ready }) => ready) || this.#reviewDue;
-    port.wakeBy(urgent ? port.now() : Math.min(...pumps.map((pump) => pump.checkAt(never)), ...times));
+    this.dueAt = urgent ? port.now() : Math.min(...pumps.map((pump) => pump.checkAt(never)), ...times);
+    port.wakeBy(this.dueAt);
+    this.#host.pump();
   }
 
   setWork(work: Work): void {
@@ -292,7 +324,7 @@ export class ActiveOperator {
   }
 
   get #reviewDue(): boolean {
-    return this.#placement.due && !this.#relocating.busy;
+    return this.#placement.due && !this.#reviewing.busy;
   }
 
   get #unneeded(): boolean {
@@ -321,13 +353,14 @@ export class ActiveOperator {
   }
 
   async #reviewPlacement(): Promise<void> {
-    const host = await this.#placement.review(this.#output.history.state.localBytes);
+    const move = await this.#placement.review(this.#output.history.state.localBytes);
     this.save();
-    if (host && !this.ending) await this.#moveTo(host);
+    if (move && !this.ending) this.#host.moveTo(move);
   }
 
   #retire(): void {
     this.#store.state.ending = true;
+    this.dueAt = 0;
     this.#derived?.end();
     this.#derived = undefined;
     this.#upstream.replace(null);
@@ -338,10 +371,12 @@ export class ActiveOperator {
     const upstream = this.#upstream;
     port.wakeBy(port.now() + retryMs);
     await recheckGateways(port, this.#output.watchers.gateways, incarnationOf(port.name));
-    if (this.#relocating.busy || !(await upstream.pump.runUntil(() => upstream.released))) return;
+    if (!(await upstream.pump.runUntil(() => upstream.released))) return;
     const usedBucket = this.#output.history.state.bucketBytes !== null;
     if (usedBucket && !(await succeeds(() => purge(port, queryPrefix(incarnationOf(port.name)))))) return;
-    if (await succeeds(() => locationRegister(port, port.name).update(() => null))) await port.erase();
+    if (!(await this.#host.disband())) return;
+    this.erased = true;
+    await port.erase();
   }
 }
 

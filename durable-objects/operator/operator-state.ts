@@ -11,7 +11,7 @@ import { unbuiltOf } from "./derived/backlog.ts";
 import { type DerivedCloserState, newDerivedCloserState } from "./derived/closer-state.ts";
 import { DerivedWindowCloser } from "./derived/window-closer.ts";
 import { newUpstreamState, type UpstreamState } from "./inputs/upstream.ts";
-import type { PlacementState } from "./placement/placement.ts";
+import type { PlacementState } from "./placement.ts";
 import { upgradeState } from "./upgrade.ts";
 
 const workKey = "work";
@@ -27,7 +27,7 @@ export interface OperatorState {
   windows: DerivedCloserState;
   editions: RevisionLogState;
   siting: PlacementState;
-  /** The operator has ended, and has only to release its inputs and clear its location record. */
+  /** The operator has ended, and has only to release its inputs and erase its standby and its location. */
   ending: boolean;
 }
 

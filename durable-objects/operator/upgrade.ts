@@ -1,7 +1,9 @@
+import { ignoreFailure } from "../../cluster/errors.ts";
+import { locationRegister } from "../../cluster/registers/client.ts";
 import type { Work } from "../../core/protocol/messages/operators.ts";
 import { earliestMs } from "../../core/protocol/time.ts";
 import type { Port } from "../../runtime/port.ts";
-import type { Records } from "../../runtime/storage/records.ts";
+import { Records } from "../../runtime/storage/records.ts";
 import type { OutputState } from "./delivery/output.ts";
 import { type DerivedCloserState, newDerivedCloserState } from "./derived/closer-state.ts";
 import { newHistoryState } from "./history/history.ts";
@@ -28,5 +30,25 @@ export function upgradeState(port: Port, records: Records, state: Upgraded, work
   state.windows = { ...newDerivedCloserState(), ...state.windows };
   // This wakes its inputs, which check their streams' settings and then send a new status.
   if ("inputs" in work) for (const edge of upstream.inputs.edges) edge.told = null;
+  return true;
+}
+
+const moveKey = "move";
+const retryMs = 5000;
+
+/** Whether a release without standbys left this object as one of the two ends of a move. */
+export function isMidMove(port: Port): boolean {
+  return port.store.get(moveKey) !== undefined;
+}
+
+/** Cancels such a move unless it was made, and erases the end that lost. False if the catalog was out of reach. */
+export async function finishMove(port: Port): Promise<boolean> {
+  port.wakeBy(port.now() + retryMs);
+  const location = await locationRegister(port, port.name)
+    .update((current) => (current?.heir ? { ...current, heir: null } : current))
+    .catch(ignoreFailure);
+  if (location === undefined) return false;
+  if (location?.operator !== port.name) return port.expire();
+  new Records(port.store).delete(moveKey);
   return true;
 }

@@ -7,17 +7,21 @@ import { BranchSplitter } from "../../cluster/scaling/branch-splitter.ts";
 import type { Spans } from "../../core/archive/spans.ts";
 import type { Cut } from "../../core/protocol/data/archive.ts";
 import type { ReplyOf, Shipment } from "../../core/protocol/messages/messages.ts";
+import type { StorePiece } from "../../core/protocol/messages/replication.ts";
 import { done, unreachable } from "../../core/protocol/messages/reply.ts";
-import type { Directory } from "../../core/protocol/metadata/directory.ts";
-import { cellOf, leavesOf, rootId } from "../../core/tree/tree.ts";
+import type { Directory, Succession } from "../../core/protocol/metadata/directory.ts";
+import { rendezvousName } from "../../core/protocol/names.ts";
+import { cellOf, leavesOf, type Replica, rootId } from "../../core/tree/tree.ts";
 import type { Port } from "../../runtime/port.ts";
 import { Pump } from "../../runtime/pump.ts";
+import { under } from "../../runtime/storage/keys.ts";
+import { prefixedStore } from "../../runtime/storage/prefixed.ts";
 import { Records } from "../../runtime/storage/records.ts";
 import { Archive, type ArchiveHost } from "./archive/archive.ts";
 import type { StreamMarks } from "./marks/stream-marks.ts";
 import { Rebuilder } from "./rebuild/rebuilder.ts";
 import { unarchivedAnnouncer } from "./rebuild/unarchived.ts";
-import { ReplicaSet } from "./replication/replica-set.ts";
+import { RendezvousReplicas } from "./replication/replicas.ts";
 import { takeoverRecovery } from "./replication/takeover-recovery.ts";
 import { WindowEngine } from "./windows/window-engine.ts";
 
@@ -25,6 +29,8 @@ import { WindowEngine } from "./windows/window-engine.ts";
 const syncWaitMs = { parcel: 1000, read: 2500 } as const;
 
 const scanWaitMs = 1000;
+/** Standbys get the keys under this prefix. */
+const copiedPrefix = "root/";
 
 /** The primary rendezvous: runs the window engine, and replicates its store to the standbys. */
 export class Primary extends DirectoryFollower implements ReplicatedRole, ArchiveHost {
@@ -32,7 +38,7 @@ export class Primary extends DirectoryFollower implements ReplicatedRole, Archiv
   readonly engine: WindowEngine;
   readonly archive: Archive;
   readonly #replicator: Replicator;
-  readonly #replicaSet: ReplicaSet;
+  readonly #replicaSet: RendezvousReplicas;
   readonly #splitter: BranchSplitter;
   readonly #rebuilder: Rebuilder;
   readonly #pumps: Pump[];
@@ -40,10 +46,10 @@ export class Primary extends DirectoryFollower implements ReplicatedRole, Archiv
   constructor(port: Port, records: Records, directory: Directory) {
     super(port, records, directory);
     this.placer = new Placer(port, this);
-    this.#replicator = new Replicator(port, this);
-    this.#replicaSet = new ReplicaSet(port, this, this.#replicator);
+    this.#replicator = new Replicator(port, this, { copied: under(copiedPrefix), local: port.store });
+    this.#replicaSet = new RendezvousReplicas(port, this, this.#replicator);
     this.#splitter = new BranchSplitter(port, records, this, rootId);
-    const replicated = new Records(this.#replicator.store);
+    const replicated = new Records(prefixedStore(this.#replicator.store, copiedPrefix));
     this.archive = new Archive(port, replicated, this);
     this.engine = new WindowEngine(port, replicated, this);
     const { aggregates } = this.engine;
@@ -56,6 +62,10 @@ export class Primary extends DirectoryFollower implements ReplicatedRole, Archiv
     ].map((work) => new Pump(port, work));
     if (this.engine.term < directory.succession.term) this.#replicaSet.tookOver();
     this.engine.adopt(directory);
+  }
+
+  get succession(): Succession {
+    return this.directory.succession;
   }
 
   get busy(): boolean {
@@ -114,6 +124,10 @@ export class Primary extends DirectoryFollower implements ReplicatedRole, Archiv
 
   mark() {
     return { ledger: this.applied, sequence: this.sequence };
+  }
+
+  sendPiece(replica: Replica, piece: StorePiece, deadlineMs: number) {
+    return this.port.call("rendezvous", rendezvousName(this.directory.incarnation, replica), "mirror", piece, deadlineMs);
   }
 
   /** A primary that has been replaced erases itself, and must not act on its successor's list of replicas. */

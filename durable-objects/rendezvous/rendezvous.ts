@@ -1,22 +1,23 @@
 import { StreamObject } from "../../cluster/directory/stream-object.ts";
+import type { Standby } from "../../cluster/replication/standby.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import type { Handlers, RefusedRequest, RequestOf, Shipment } from "../../core/protocol/messages/messages.ts";
 import { done, gone, type Refusal, unreachable } from "../../core/protocol/messages/reply.ts";
 import type { Directory } from "../../core/protocol/metadata/directory.ts";
 import { idOf } from "../../core/protocol/names.ts";
 import { Primary } from "./primary.ts";
-import { Standby } from "./replication/standby.ts";
+import { RendezvousStandby } from "./replication/standby.ts";
 
 const refusedKey = "refused";
 
 /** The root of a stream's tree, which merges its parcels into results. It is either the primary or a standby. */
-export class Rendezvous extends StreamObject<Primary | Standby> implements Handlers<"rendezvous"> {
+export class Rendezvous extends StreamObject<Primary | RendezvousStandby> implements Handlers<"rendezvous"> {
   protected belongs({ rendezvous, succession }: Directory): boolean {
     return rendezvous === this.port.name || succession.replicas.some(({ id }) => id === idOf(this.port.name));
   }
 
-  protected build(directory: Directory): Primary | Standby {
-    return new (directory.rendezvous === this.port.name ? Primary : Standby)(this.port, this.records, directory);
+  protected build(directory: Directory): Primary | RendezvousStandby {
+    return new (directory.rendezvous === this.port.name ? Primary : RendezvousStandby)(this.port, this.records, directory);
   }
 
   ship(shipment: Shipment) {
@@ -138,7 +139,7 @@ export class Rendezvous extends StreamObject<Primary | Standby> implements Handl
   }
 
   mirror(piece: RequestOf<"rendezvous", "mirror">) {
-    return this.atVersion(0, (active) => (active instanceof Standby ? active.mirror(piece) : gone));
+    return this.atVersion(0, (active) => (active instanceof RendezvousStandby ? active.standby.mirror(piece) : gone));
   }
 
   suspect({ directoryVersion }: RequestOf<"rendezvous", "suspect">) {
@@ -151,14 +152,14 @@ export class Rendezvous extends StreamObject<Primary | Standby> implements Handl
 
   #asStandby(version: number, work: (standby: Standby) => Promise<void>) {
     return this.atVersion(version, async (active) => {
-      if (active instanceof Standby) await work(active);
+      if (active instanceof RendezvousStandby) await work(active.standby);
       return { ...done, directory: active.directory };
     });
   }
 
   /** A standby that is called as the primary rereads the directory: it may have won a claim and lost the reply. */
   async #asPrimary<Answer>(version: number, work: (primary: Primary) => Answer): Promise<Awaited<Answer> | Refusal> {
-    const refusal = this.active instanceof Standby ? await this.fetch() : undefined;
+    const refusal = this.active instanceof RendezvousStandby ? await this.fetch() : undefined;
     return refusal ?? this.atVersion(version, (active) => (active instanceof Primary ? work(active) : gone));
   }
 

@@ -63,7 +63,7 @@ export class Sweep {
       if (this.#spent) return false;
       await fanOut(objects.slice(position.skip, position.skip + sizes.fanOut), ([role, name]) =>
         role === "operator"
-          ? askOperator(this.#caller, name, "ping", {}, pingDeadlineMs)
+          ? askOperator(this.#caller, name, "ping", {}, { deadlineMs: pingDeadlineMs })
           : this.#caller.call(role, name, "ping", {}, pingDeadlineMs),
       );
     }

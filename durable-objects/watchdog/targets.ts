@@ -1,4 +1,5 @@
 import { fetchDirectory } from "../../cluster/directory/fetch.ts";
+import { standbysOf } from "../../cluster/operators/locator.ts";
 import { objectsOf } from "../../control/reports/usage.ts";
 import type { ObjectRole } from "../../core/protocol/messages/messages.ts";
 import type { OperatorLocation } from "../../core/protocol/messages/operators.ts";
@@ -38,11 +39,12 @@ const streamsAndQueries: TargetList<CatalogEntry> = {
   },
 };
 
-/** Joins, and queries that have no name, are listed nowhere else. */
+/** Standbys, joins and queries that have no name are listed nowhere else. */
 const operatorLocations: TargetList<OperatorLocation> = {
   volume: locationsName,
   keyOf: ({ operator }) => incarnationOf(operator),
-  objectsOf: ({ operator, heir }) => (heir ? [operator, heir] : [operator]).map((name) => ["operator", name]),
+  objectsOf: (location) =>
+    [...(location.signature ? [location.operator] : []), ...standbysOf(location)].map((name) => ["operator", name]),
 };
 
 /** Nothing but its alarm ever wakes a silence alert. */

@@ -3,16 +3,16 @@ import type { Stage } from "../../planner/stage.ts";
 import type { Shape, Tuple } from "../../sql/plan/derived/plan.ts";
 import type { PublishedResult } from "../data/result.ts";
 import type { AlertWork } from "../metadata/alerts.ts";
-import type { Backfill, Demand, DerivedSql, RevisionBound } from "../metadata/directory.ts";
+import type { Backfill, Demand, DerivedSql, RevisionBound, Succession } from "../metadata/directory.ts";
 import type { Tuning } from "../metadata/settings.ts";
 import type { Host } from "../regions.ts";
 import type { AlertStatus, Flag } from "../schemas/replies.ts";
-import type { RangeRows } from "./replication.ts";
+import type { Heartbeat, StorePiece } from "./replication.ts";
 import type { Nothing, Reply } from "./reply.ts";
 
 /**
  * Results flow from a rendezvous to an operator, and from an operator to its readers. Upstream calls come only from an
- * alarm or a Worker. An operator that has moved answers `gone`, and its `OperatorLocation` gives the new name.
+ * alarm or a Worker. An operator that has been replaced answers `gone`, and its `OperatorLocation` gives the new name.
  */
 export interface OperatorProtocol {
   /** Sets the operator's work, and creates the operator if the catalog lists it. The later configuration wins. */
@@ -42,10 +42,22 @@ export interface OperatorProtocol {
   history(request: HistoryRange): Reply<HistoryPage>;
   status(request: Nothing): Reply<OperatorStatus>;
   alertStatus(request: Nothing): Reply<AlertStatus>;
-  /** From an operator that is moving, to its successor: one piece of its store. Pieces are numbered from 1. */
-  inherit(request: { index: number; ranges: RangeRows[] }): Reply;
+  /** Deletes the operator, with its standbys. */
   erase(request: Nothing): Reply;
+
+  /** These four are as a rendezvous's. `version` is that of the `OperatorLocation`, and `operator` names the primary. */
+  mirror(request: StorePiece): Reply<{ head: string | null }>;
+  probe(request: { replica: number; version: number }): Reply<Heartbeat & { wanted: boolean }>;
+  suspect(request: { version: number }): Reply<{ operator: string }>;
+  succeed(request: { version: number; reason: string }): Reply<{ operator: string }>;
+  /** From a primary to its standby, which refuses if it has tried to take over. */
+  confirm(request: Nothing): Reply;
+  /** Erases one object: a former primary or standby. */
+  discard(request: Nothing): Reply;
 }
+
+/** Whether an operator has a replica, and where. It follows the settings of the streams that the operator reads. */
+export type Replication = "none" | Tuning["replicaPlacement"];
 
 export type Work = StreamQueryWork | DerivedQueryWork | JoinWork | AlertWork;
 
@@ -61,8 +73,9 @@ export interface StreamQueryWork {
   retentionMs: number;
   /** How long after its end a window may be revised without the archive. */
   revisableMs: number;
-  /** These three are absent in work that an earlier release configured. `pastThrough` is as in `OutputStatus`. */
+  /** These four are absent in work that an earlier release configured. `pastThrough` is as in `OutputStatus`. */
   waitMs?: number;
+  replication?: Replication;
   pastThrough?: number | undefined;
   backfill?: Backfill | undefined;
 }
@@ -152,6 +165,8 @@ export interface OutputStatus extends Progress {
   keepMs: number;
   /** The longest `wait` of the upstream streams. Absent until settings that an earlier release stored are checked. */
   waitMs?: number | undefined;
+  /** Absent until then too. */
+  replication?: Replication | undefined;
   /** Windows that end by this time had closed before this version began. */
   pastThrough?: number | undefined;
   /** Holds the start of every window that `recall` can give. It is filled in when the status is sent. */
@@ -220,11 +235,14 @@ export interface WatchRequest {
 
 export const watchLeaseMs = 30 * 60_000;
 
-/** Where an operator is, if it has moved or may be shared. The catalog keeps these by the operator's incarnation. */
+/** Where an operator is, if it has had a standby or may be shared. The catalog keeps these by its incarnation. */
 export interface OperatorLocation {
   operator: string;
-  /** During a move, the successor that its store is being copied to. */
-  heir: string | null;
+  /** Both are absent until it first has a standby. `version` rises with each change to `operator` or `succession`. */
+  succession?: Succession;
+  version?: number;
+  /** The object that an earlier release was moving it to. */
+  heir?: string | null;
   /** Equal for operators that compute the same thing, and so can be shared. */
   signature?: string;
   /** For an ad-hoc query: the versions of the queries that it reads, by id. */
@@ -238,6 +256,8 @@ export interface OperatorStatus {
   /** Why its derived query was stopped, if it was. */
   stopped?: string | undefined;
   readers: number;
+  /** The hosts of the standbys that could take over. */
+  replicas: Host[];
   /** In the order of its stages. `through` is null until that input has reported progress. */
   inputs: { operator: string; through: number | null }[];
   /** Characters a second that it has lately taken in and sent on, by host. */

@@ -20,7 +20,7 @@ export interface Heartbeat {
   withinMs: number | null;
 }
 
-/** The new contents of some ranges of the rendezvous's store. */
+/** The new contents of some ranges of a primary's store. */
 export interface StorePiece extends Heartbeat {
   id: string;
   /** The previous piece's id. A piece is applied only right after that one, so a delayed piece can undo nothing. */

@@ -45,7 +45,7 @@ export interface Directory {
   matching: Matching;
 }
 
-/** The standbys that may take over from the rendezvous. */
+/** The standbys that may take over from a rendezvous or an operator. */
 export interface Succession {
   /** Rises with each takeover. */
   term: number;
@@ -53,7 +53,7 @@ export interface Succession {
   replicas: (Replica & { inSync: boolean })[];
   /** The next replica's id. No id is used twice. */
   nextId: number;
-  /** The names of earlier rendezvous and replicas that have yet to be erased. */
+  /** The names of earlier primaries and replicas that have yet to be erased. */
   former: string[];
 }
 

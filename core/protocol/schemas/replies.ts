@@ -92,6 +92,7 @@ export const Explanation = named("Explanation", {
   measured: z.boolean().describe("Whether the cost rests on results that have been seen."),
   placement: z.object({
     region: orNull(Region),
+    replicas: z.array(Region),
     rates: z.partialRecord(z.enum(regions), z.number()),
     moves: z.array(z.object({ time: isoTime, from: Region, to: Region, reason: z.string() })),
     inputs: z.array(PlanStep),

@@ -50,7 +50,7 @@ export class AdHocOperators {
     const locations = (await listOperatorLocations(caller)).filter(({ reads }) => reads);
     for (const { operator, signature } of locations) {
       if (signature !== unnamed.signature) continue;
-      if ((await askOperator(caller, operator, "status", {}, promptDeadlineMs)).ok) return { operator };
+      if ((await askOperator(caller, operator, "status", {}, { deadlineMs: promptDeadlineMs })).ok) return { operator };
     }
     for (const { entry } of bound.entries) {
       if (locations.filter(({ reads }) => Object.hasOwn(reads!, entry.incarnation)).length < limits.readersMax)

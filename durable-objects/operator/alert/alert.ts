@@ -1,4 +1,4 @@
-import type { FeedRequest } from "../../../core/protocol/messages/operators.ts";
+import type { FeedRequest, Replication } from "../../../core/protocol/messages/operators.ts";
 import { type AlertChange, type AlertWork, subjectOf } from "../../../core/protocol/metadata/alerts.ts";
 import type { AlertStatus } from "../../../core/protocol/schemas/replies.ts";
 import { formatTime, never } from "../../../core/protocol/time.ts";
@@ -38,6 +38,11 @@ export class Alert {
     const { overflow, stopped } =
       this.#evaluator instanceof ResultEvaluator ? this.#evaluator.status : { overflow: false, stopped: false };
     return { ...groups, overflow: overflow || groups.overflow, stopped, ...this.#webhooks.status };
+  }
+
+  /** For an alert on silence, which has no input to say so. */
+  get replication(): Replication | undefined {
+    return this.#evaluator instanceof SilenceEvaluator ? this.#evaluator.replication : undefined;
   }
 
   /** Firing groups keep firing until the new rule resolves them, unless the new rule has another subject. */

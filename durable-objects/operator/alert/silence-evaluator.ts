@@ -1,5 +1,8 @@
 import { readDirectory } from "../../../cluster/directory/client.ts";
 import { succeeds } from "../../../cluster/errors.ts";
+import { replicationOf } from "../../../cluster/operators/work.ts";
+import type { Replication } from "../../../core/protocol/messages/operators.ts";
+import { tuningOf } from "../../../core/protocol/metadata/settings.ts";
 import { listSources } from "../../../control/streams/sources.ts";
 import type { SilenceRule } from "../../../core/protocol/metadata/alerts.ts";
 import type { Directory } from "../../../core/protocol/metadata/directory.ts";
@@ -20,6 +23,8 @@ interface Round {
   dueAt: number;
   /** The last round followed an outage and fired nothing. The next one may fire, however late it is. */
   adjourned: boolean;
+  /** From the stream's settings at the time. Absent if an earlier release ran the round. */
+  replication?: Replication;
 }
 
 /**
@@ -49,6 +54,11 @@ export class SilenceEvaluator {
     });
   }
 
+  /** Undefined before the first round. */
+  get replication(): Replication | undefined {
+    return this.#round && (this.#round.replication ?? "near");
+  }
+
   end(): void {
     this.#ended = true;
     this.#records.delete(roundKey);
@@ -61,20 +71,20 @@ export class SilenceEvaluator {
     // Sources could not send while the service was down, so they get some time to come back.
     const overdueMs = this.#round && !this.#round.adjourned ? startedAt - this.#round.dueAt : 0;
     const adjourned = overdueMs > lateMs;
-    const firstSilentAt = await this.#checkSources(startedAt, adjourned);
+    const directory = await this.#directory();
+    const firstSilentAt = await this.#checkSources(directory, startedAt, adjourned);
     if (this.#ended) return;
     const now = port.now();
     const restMs = Math.max(intervalMs.least, Math.min(intervalMs.most, silentMs / 10), 5 * (now - startedAt));
     const wantedAt = this.#groups.keys.length > 0 ? now : firstSilentAt;
     const dueAt = adjourned ? now + Math.min(silentMs, 4 * overdueMs) : Math.max(wantedAt, now + restMs);
-    this.#round = { dueAt, adjourned };
+    this.#round = { dueAt, adjourned, replication: directory ? replicationOf(tuningOf(directory.settings)) : "none" };
     this.#records.put(roundKey, this.#round);
   }
 
   /** Fires and resolves sources. Returns the first time at which another could be silent. */
-  async #checkSources(time: number, adjourned: boolean): Promise<number> {
+  async #checkSources(directory: Directory | null, time: number, adjourned: boolean): Promise<number> {
     const groups = this.#groups;
-    const directory = await this.#directory();
     const newRule = this.#round === undefined;
     const unseen = new Set(groups.keys);
     let firstSilentAt = time + this.#silentMs;

@@ -78,7 +78,7 @@ export class Output {
     return this.#state.sequence;
   }
 
-  /** An operator has no replicas to wait for. */
+  /** An operator's port holds each call back until what it tells of is stable. */
   get stable(): number {
     return this.sequence;
   }

@@ -210,7 +210,7 @@ export class Readers {
       standing: standing.era === reader.era ? { ...standing, since: Math.max(standing.since, since) } : standing,
       hops: this.#source.hops + 1,
     };
-    const reply = await askOperator(this.#port, reader.reader, "feed", request, deadlineMs);
+    const reply = await askOperator(this.#port, reader.reader, "feed", request, { deadlineMs });
     if (!reply.ok && reply.code !== "gone") return false;
     if (!reply.ok || !reply.wanted) this.#drop(edge);
     else if (this.#connections.get(edge) === connection) {

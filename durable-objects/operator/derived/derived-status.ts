@@ -1,3 +1,4 @@
+import { safestReplication } from "../../../cluster/operators/work.ts";
 import { coarsened, overlap, type Spans, type TimeSpan, union, within } from "../../../core/archive/spans.ts";
 import type { OutputStatus } from "../../../core/protocol/messages/operators.ts";
 import { earliestMs, formatTime, never } from "../../../core/protocol/time.ts";
@@ -49,6 +50,7 @@ export function statusOf(closer: DerivedWindowCloser): Omit<OutputStatus, "era" 
     blank: "tuples" in output ? output.tuples : output.rows.map((row) => [row]),
     retentionMs: most("retentionMs"),
     keepMs: most("keepMs") + (evaluator.rollsUp ? evaluator.window.lengthMs : 0),
+    replication: safestReplication(statuses),
     ...(waits.length === statuses.length && { waitMs: Math.max(...waits) }),
   };
 }

@@ -17,14 +17,15 @@ interface Checked {
 /** Reads the stream's settings once, for work that an earlier release configured. See `retentionOf`. */
 export function settingsCheck(operator: Checked, history: History): Pump {
   const { port } = operator;
-  const isUnchecked = (work: Work) => work.kind === "keep" && work.waitMs === undefined;
+  const isUnchecked = (work: Work) => work.kind === "keep" && work.replication === undefined;
   const check = async () => {
     const work = operator.work as StreamQueryWork;
     const directory = await readDirectory(port, work.stream);
     if (operator.work !== work) return;
     const query = directory?.queries.find(({ id }) => id === incarnationOf(port.name));
-    if (query) history.forgetLosses(query.createdAt + work.retentionMs);
-    operator.setWork({ ...work, ...(directory ? streamSettingsOf(directory) : { waitMs: 0, retentionMs: foreverMs }) });
+    if (query && work.waitMs === undefined) history.forgetLosses(query.createdAt + work.retentionMs);
+    const orphaned = { replication: "near", ...(work.waitMs === undefined && { waitMs: 0, retentionMs: foreverMs }) } as const;
+    operator.setWork({ ...work, ...(directory ? streamSettingsOf(directory) : orphaned) });
   };
   return new Pump(port, { dueAt: () => (isUnchecked(operator.work) ? 0 : never), send: () => succeeds(check) });
 }

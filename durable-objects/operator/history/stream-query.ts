@@ -43,6 +43,7 @@ export function beginStreamQuery(output: Output, work: StreamQueryWork): void {
     retentionMs,
     keepMs: Math.max(Math.min(retentionMs, waitingMsMax), revisableMs),
     waitMs,
+    replication: work.replication,
     pastThrough,
   };
   output.sendToReaders([], status, () => []);

@@ -158,7 +158,7 @@ export class OperatorInputs {
     edge.told = null;
     this.#context.save();
 
-    const reply = await askOperator(this.#context.port, edge.operator, "follow", request, deadlineMs);
+    const reply = await askOperator(this.#context.port, edge.operator, "follow", request, { deadlineMs });
     if (!reply.ok && reply.code !== "gone") return false;
     if (!wanted) state.edges = state.edges.filter((other) => other !== edge);
     else if (reply.ok || edge.kind === "known") Object.assign(edge, { kind: "known", told: sent });

@@ -82,7 +82,7 @@ export class Upstream {
     return succeeds(async () => {
       if (!offer) return;
       await locationRegister(port, port.name).update((location) =>
-        location?.signature ? location : { operator: port.name, heir: null, ...location, ...offer },
+        location?.signature ? location : { operator: port.name, ...location, ...offer },
       );
       this.#state.offered = true;
       this.#context.save();

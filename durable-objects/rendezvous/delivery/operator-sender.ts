@@ -64,7 +64,7 @@ export class OperatorSender implements Consumer {
       progress: last?.item.progress ?? null,
       sequence: last?.sequence,
     };
-    const reply = await askOperator(port, name, "record", request, deadlineMs);
+    const reply = await askOperator(port, name, "record", request, { deadlineMs });
     const settled = reply.ok || reply.code === "gone";
     if (!settled) this.#outbox.expire(port.now() - this.#context.tuning.retentionMs);
     else if (last) this.#outbox.dropThrough(last.sequence);

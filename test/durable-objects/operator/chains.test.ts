@@ -2,7 +2,7 @@ import { afterAll, afterEach, expect, test, vi } from "vitest";
 import { hosts, regions } from "../../../core/protocol/regions.ts";
 import { ResultEvaluator } from "../../../durable-objects/operator/alert/result-evaluator.ts";
 import { DerivedWindowCloser } from "../../../durable-objects/operator/derived/window-closer.ts";
-import { OperatorPlacement } from "../../../durable-objects/operator/placement/placement.ts";
+import { OperatorPlacement } from "../../../durable-objects/operator/placement.ts";
 import { noFaults, randomFaults } from "../../../sim/platform/faults.ts";
 import { methodNamed } from "../../../sim/platform/methods.ts";
 import { ScenarioContext } from "../../../sim/scenario/context.ts";
@@ -145,13 +145,13 @@ function provokeMoves(context) {
   const { cluster, random } = context;
   const successors = new Set();
   let dueAt = originMs;
-  cluster.taps.push(({ fromName }) => fromName.includes("/operator-") && successors.add(fromName));
+  cluster.taps.push(({ role, name, envelope }) => role === "operator" && envelope.method === "succeed" && successors.add(name));
   vi.spyOn(OperatorPlacement.prototype, "due", "get").mockImplementation(
     () => context.now >= dueAt && random.chance(0.2),
   );
   vi.spyOn(OperatorPlacement.prototype, "review").mockImplementation(async () => {
     dueAt = Math.max(dueAt, context.now + random.between(0, 20 * second));
-    return random.pick(hosts);
+    return { host: random.pick(hosts), reason: "It was told to." };
   });
   return { stop: () => (dueAt = Number.POSITIVE_INFINITY), moves: () => successors.size };
 }

@@ -1,5 +1,6 @@
-import { fetchCostSpace } from "../../../cluster/placement/placer.ts";
-import { loadPolicy } from "../../../core/cost-space/placement/solver.ts";
+import { fetchCostSpace } from "../../cluster/placement/placer.ts";
+import type { PlannedMove } from "../../cluster/replication/replica-set.ts";
+import { loadPolicy } from "../../core/cost-space/placement/solver.ts";
 import {
   addTraffic,
   isReviewDue,
@@ -7,17 +8,17 @@ import {
   ratesOf,
   reviewPlacement,
   type Traffic,
-} from "../../../core/planner/relocation.ts";
-import type { OperatorStatus } from "../../../core/protocol/messages/operators.ts";
-import { hostIn } from "../../../core/protocol/names.ts";
-import type { Host } from "../../../core/protocol/regions.ts";
-import type { Port } from "../../../runtime/port.ts";
+} from "../../core/planner/relocation.ts";
+import type { OperatorStatus } from "../../core/protocol/messages/operators.ts";
+import { hostIn } from "../../core/protocol/names.ts";
+import type { Host } from "../../core/protocol/regions.ts";
+import type { Port } from "../../runtime/port.ts";
 
 const movesListedMax = 10;
 
 export interface PlacementState {
   traffic: Traffic;
-  /** Oldest first. The last move is only planned, until the operator is running at its `to`. */
+  /** Moves and failovers, oldest first. */
   moves: OperatorStatus["moves"];
 }
 
@@ -36,7 +37,7 @@ export class OperatorPlacement {
   get status(): Pick<OperatorStatus, "rates" | "moves"> {
     const { traffic } = this.#state;
     const rates = Object.keys(traffic.rates).length > 0 ? traffic.rates : ratesOf(traffic, this.#port.now());
-    return { rates, moves: this.#moves };
+    return { rates, moves: this.#movesTo(this.#here) };
   }
 
   get due(): boolean {
@@ -52,8 +53,8 @@ export class OperatorPlacement {
       state.traffic = { ...noTraffic(now), rates: ratesOf(state.traffic, now) };
   }
 
-  /** The host to move to, if any. `stored` is how much would have to be copied, in characters. */
-  async review(stored: number): Promise<Host | undefined> {
+  /** The move to make, if any. `stored` is how much would have to be copied, in characters. */
+  async review(stored: number): Promise<PlannedMove | undefined> {
     const state = this.#state;
     const here = this.#here;
     const space = await fetchCostSpace(this.#port, here);
@@ -62,12 +63,16 @@ export class OperatorPlacement {
     const policy = { ...loadPolicy(space, "delay"), also: [here] };
     const { traffic, move } = reviewPlacement(state.traffic, { here, stored, now }, space, policy);
     state.traffic = traffic;
-    if (move) state.moves = [...this.#moves, { time: now, from: here, to: move.host, reason: move.reason }];
-    return move?.host;
+    return move;
   }
 
-  get #moves(): PlacementState["moves"] {
+  noteMove(move: PlacementState["moves"][number]): void {
+    this.#state.moves = [...this.#movesTo(move.from), move].slice(-movesListedMax);
+  }
+
+  /** An earlier release stored a move when it planned it, so the last may never have been made. */
+  #movesTo(host: Host): PlacementState["moves"] {
     const { moves } = this.#state;
-    return moves.slice(0, moves.at(-1)?.to === this.#here ? undefined : -1).slice(-movesListedMax);
+    return moves.at(-1)?.to === host ? moves : moves.slice(0, -1);
   }
 }
