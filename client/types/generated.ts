@@ -739,6 +739,7 @@ export interface Explanation {
   measured: boolean;
   placement: {
     region: Region | null;
+    replicas: Region[];
     rates: {
       wnam?: number;
       enam?: number;

@@ -99,11 +99,13 @@ export class ReplicaLink implements Consumer {
 
   async send(deadlineMs: number): Promise<boolean> {
     const [port, source, { state }] = [this.#port, this.#source, this];
+    this.sending = true;
+    // Such a role may start a sync in the middle of a turn, and a piece must not hold half of one.
+    if (source.primary.syncsPromptly) await port.sleep(0);
     const [mark, copying] = [source.primary.mark(), state.mark === null];
     this.syncRequested = false;
     const { ranges, final } = this.copy.read(port.store);
     const piece = { id: randomId(port), after: state.head, ranges, final, copying, withinMs: source.withinMs() };
-    this.sending = true;
     const reply = await source.primary.sendPiece(state, piece, deadlineMs);
     this.sending = false;
 

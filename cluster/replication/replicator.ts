@@ -98,8 +98,7 @@ export class Replicator implements LinkSource {
    */
   async syncUntil(enough: () => boolean, withinMs: number, { patient = false } = {}): Promise<boolean> {
     const endsAt = this.#port.now() + withinMs;
-    const isHealthy = () =>
-      this.links.every(({ failingSince }) => failingSince === never);
+    const isHealthy = () => this.links.every(({ failingSince }) => failingSince === never);
     while (patient && !enough() && isHealthy() && this.#port.now() < endsAt) {
       await this.#nextChange();
     }
@@ -109,8 +108,7 @@ export class Replicator implements LinkSource {
     this.#port.background(timeout);
     this.requestSync();
     this.pump();
-    while (!enough() && !late)
-      await Promise.race([timeout, this.#nextChange()]);
+    while (!enough() && !late) await Promise.race([timeout, this.#nextChange()]);
     return enough();
   }
 

@@ -45,7 +45,7 @@ export interface OperatorHost {
   moveTo(move: PlannedMove): void;
   /** Erases the standbys and the location. False if it must be tried again. */
   disband(): Promise<boolean>;
-  /** To be called when `replication` may have changed. */
+  /** To be called after each event, since there may be writes to copy. */
   pump(): void;
 }
 

@@ -61,7 +61,6 @@ export class Primary implements ReplicatedRole, Gate, OperatorHost {
   }
 
   written(): void {
-    if (!this.#unmarked && this.replicated) this.#port.background(Promise.resolve().then(() => this.pump()));
     this.#unmarked = true;
   }
 
@@ -76,10 +75,13 @@ export class Primary implements ReplicatedRole, Gate, OperatorHost {
   }
 
   async whenStable(withinMs: number, { confirm }: { confirm: boolean }): Promise<boolean> {
+    if (!this.replicated) return true;
     const endsAt = this.#port.now() + withinMs;
-    // The caller may be in the middle of its turn, and a piece must not hold half of one.
-    await Promise.resolve();
-    if (confirm && !this.#unmarked && !(await this.#isConfirmed())) this.#unmarked = true;
+    const before = this.sequence;
+    // Lets the caller's turn end, so that all its writes are covered.
+    await this.#port.sleep(0);
+    // New writes need a new piece, whose answer is confirmation enough.
+    if (confirm && this.mark().sequence === before && !(await this.#isConfirmed())) this.#unmarked = true;
     const { sequence } = this.mark();
     this.pump();
     const stable = () => this.#replicator.stableSequence >= sequence;
@@ -89,7 +91,6 @@ export class Primary implements ReplicatedRole, Gate, OperatorHost {
   async alarm(): Promise<void> {
     this.pump();
     await this.active.alarm();
-    this.pump();
   }
 
   /** Starts the calls of replication that are due, and sets the alarm for them. */
@@ -99,7 +100,9 @@ export class Primary implements ReplicatedRole, Gate, OperatorHost {
     if (eraser.ready) port.background(eraser.run());
     const checkAt = this.#replicator.pump();
     // A piece in flight needs no alarm: if a restart loses it, whoever waited for it calls again.
-    const waits = this.#replicator.links.some((link) => !link.sending || link.failingSince < never || !link.state.current);
+    const waits = this.#replicator.links.some(
+      (link) => link.dueAt() < never && (!link.sending || link.failingSince < never || !link.state.current),
+    );
     port.wakeBy(Math.min(waits ? checkAt : never, this.#replicaSet.tick(port.now()), eraser.checkAt(never)));
   }
 
@@ -108,7 +111,6 @@ export class Primary implements ReplicatedRole, Gate, OperatorHost {
     const { members } = this.#membership;
     const wanted = version > members.version || members.succession.replicas.some(({ id }) => id === replica);
     this.active.runDue();
-    this.pump();
     return { ...done, wanted, withinMs: this.#replicator.withinMs() };
   }
 
@@ -123,9 +125,10 @@ export class Primary implements ReplicatedRole, Gate, OperatorHost {
 
   /** A primary that has been replaced erases itself, and must not act on its successor's list of replicas. */
   #membersChanged(): void {
-    if (!this.#membership.isPrimary) return this.#port.background(this.#port.expire());
-    this.#replicator.updateReplicas();
-    this.pump();
+    if (this.#membership.isPrimary) {
+      this.#replicator.updateReplicas();
+      this.pump();
+    } else this.#port.background(this.#port.expire());
   }
 
   /** Cheaper than a piece, since neither side writes anything. */

@@ -127,7 +127,13 @@ export class Primary extends DirectoryFollower implements ReplicatedRole, Archiv
   }
 
   sendPiece(replica: Replica, piece: StorePiece, deadlineMs: number) {
-    return this.port.call("rendezvous", rendezvousName(this.directory.incarnation, replica), "mirror", piece, deadlineMs);
+    return this.port.call(
+      "rendezvous",
+      rendezvousName(this.directory.incarnation, replica),
+      "mirror",
+      piece,
+      deadlineMs,
+    );
   }
 
   /** A primary that has been replaced erases itself, and must not act on its successor's list of replicas. */

@@ -17,7 +17,11 @@ export class Rendezvous extends StreamObject<Primary | RendezvousStandby> implem
   }
 
   protected build(directory: Directory): Primary | RendezvousStandby {
-    return new (directory.rendezvous === this.port.name ? Primary : RendezvousStandby)(this.port, this.records, directory);
+    return new (directory.rendezvous === this.port.name ? Primary : RendezvousStandby)(
+      this.port,
+      this.records,
+      directory,
+    );
   }
 
   ship(shipment: Shipment) {

@@ -1,11 +1,11 @@
 import { readDirectory } from "../../../cluster/directory/client.ts";
 import { succeeds } from "../../../cluster/errors.ts";
 import { replicationOf } from "../../../cluster/operators/work.ts";
-import type { Replication } from "../../../core/protocol/messages/operators.ts";
-import { tuningOf } from "../../../core/protocol/metadata/settings.ts";
 import { listSources } from "../../../control/streams/sources.ts";
+import type { Replication } from "../../../core/protocol/messages/operators.ts";
 import type { SilenceRule } from "../../../core/protocol/metadata/alerts.ts";
 import type { Directory } from "../../../core/protocol/metadata/directory.ts";
+import { tuningOf } from "../../../core/protocol/metadata/settings.ts";
 import { formatTime, never, parseDuration } from "../../../core/protocol/time.ts";
 import type { Port } from "../../../runtime/port.ts";
 import { Pump } from "../../../runtime/pump.ts";

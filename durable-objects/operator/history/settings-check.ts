@@ -24,7 +24,10 @@ export function settingsCheck(operator: Checked, history: History): Pump {
     if (operator.work !== work) return;
     const query = directory?.queries.find(({ id }) => id === incarnationOf(port.name));
     if (query && work.waitMs === undefined) history.forgetLosses(query.createdAt + work.retentionMs);
-    const orphaned = { replication: "near", ...(work.waitMs === undefined && { waitMs: 0, retentionMs: foreverMs }) } as const;
+    const orphaned = {
+      replication: "near",
+      ...(work.waitMs === undefined && { waitMs: 0, retentionMs: foreverMs }),
+    } as const;
     operator.setWork({ ...work, ...(directory ? streamSettingsOf(directory) : orphaned) });
   };
   return new Pump(port, { dueAt: () => (isUnchecked(operator.work) ? 0 : never), send: () => succeeds(check) });

@@ -145,7 +145,9 @@ function provokeMoves(context) {
   const { cluster, random } = context;
   const successors = new Set();
   let dueAt = originMs;
-  cluster.taps.push(({ role, name, envelope }) => role === "operator" && envelope.method === "succeed" && successors.add(name));
+  cluster.taps.push(
+    ({ role, name, envelope }) => role === "operator" && envelope.method === "succeed" && successors.add(name),
+  );
   vi.spyOn(OperatorPlacement.prototype, "due", "get").mockImplementation(
     () => context.now >= dueAt && random.chance(0.2),
   );
