@@ -37,6 +37,11 @@ export class FailoverWatch {
   constructor(cluster: Cluster, checkRevision: (result: Result) => void) {
     this.#checkRevision = checkRevision;
     this.#cluster = cluster;
+    const { log } = cluster;
+    cluster.log = (event) => {
+      if (event.event === "operator_failover") cluster.note("failover: operator");
+      log(event);
+    };
     cluster.taps.push((message) => this.#see(message));
     cluster.observers.push((message, reply) => this.#seeReply(message, reply as Record<string, unknown>));
   }

@@ -46,6 +46,8 @@ export class Alerting {
       if (!context.over && random.chance(0.3)) return 500;
       const id = headers["webhook-id"]!;
       if ((this.#received.get(id) ?? body) !== body) cluster.bugs.push(`The alert sent two bodies as ${id}.`);
+      if (!this.#received.has(id) && [...this.#received.values()].includes(body))
+        cluster.bugs.push(`The alert told this again, as ${id}: ${body}`);
       this.#received.set(id, body);
       return 204;
     };

@@ -245,7 +245,7 @@ class Scenario {
     }
   }
 
-  /** Cuts hosts off in one or both directions. It prefers hosts that have a cell or rendezvous of the stream. */
+  /** Cuts hosts off in one or both directions. It prefers hosts that have a cell, a rendezvous or an operator. */
   async #cutHosts(): Promise<void> {
     const context = this.#context;
     const { cluster, random } = context;
@@ -253,7 +253,7 @@ class Scenario {
       await context.pause((context.endMs - context.now) / cuts);
       if (context.over) return;
       const inUse = cluster.objects.filter(
-        ({ role, store }) => (role === "cell" || role === "rendezvous") && store.size > 0,
+        ({ role, store }) => ["cell", "rendezvous", "operator"].includes(role) && store.size > 0,
       );
       const host = random.chance(0.8) && inUse.length > 0 ? hostIn(random.pick(inUse).name)! : random.pick(hosts);
       const kind = random.pick(["unreachable", "unreachable", "deaf", "mute"]);

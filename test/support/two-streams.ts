@@ -12,5 +12,3 @@ export async function twoStreams(settings = {}, other = settings) {
 }
 
 export const joinSql = "SELECT site, q.total + r.total AS both FROM q JOIN r USING (site)";
-export const operators = (world) =>
-  world.cluster.objects.filter(({ role, store }) => role === "operator" && store.size > 0);

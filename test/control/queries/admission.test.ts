@@ -5,6 +5,7 @@ import { withQuery } from "../../../control/queries/admission.ts";
 import { listQueries } from "../../../control/queries/queries.ts";
 import { limits } from "../../../core/protocol/limits.ts";
 import { methodNamed } from "../../../sim/platform/methods.ts";
+import { operators } from "../../support/operators.ts";
 import { hour, minute, World } from "../../support/world.ts";
 
 const count = (from) => `SELECT COUNT(*) AS n FROM ${from} WINDOW 1m`;
@@ -28,7 +29,6 @@ async function race(world, request, code = "too_many") {
 }
 
 const listed = async (world, list) => (await world.run(list(world.cluster.worker()))).map(({ name }) => name);
-const operators = (world) => world.cluster.objects.filter(({ role, store }) => role === "operator" && store.size > 0);
 
 describe("requests at once reach a limit, and those that are refused leave nothing:", () => {
   test.each([

@@ -9,8 +9,8 @@ const sum = "SELECT SUM(v) AS n FROM s WINDOW 10s";
 const silence = { stream: "s", silent: "20s", webhook: "http://receiver.test/" };
 const unavailable = { status: 503 };
 
-async function start() {
-  const world = await World.start({ region: "oc", sql: count });
+async function start(settings = {}) {
+  const world = await World.start({ region: "oc", sql: count, ...settings });
   world.cluster.spreadOverTheWorld();
   await world.run(world.worker.putQuery("d", "SELECT n FROM q", "oc"));
   await world.run(world.worker.putAlert("a", silence));
@@ -29,8 +29,8 @@ async function rowsAfterOneReading(world, query) {
 }
 
 describe("while a region is down", () => {
-  test("a change that needs one of its operators is refused, and changes nothing", async () => {
-    const world = await start();
+  test("a change that needs one of its operators is refused if that has no replica, and changes nothing", async () => {
+    const world = await start({ replicas: 0 });
     const { worker } = world;
     world.cut("oc");
     for (const change of [

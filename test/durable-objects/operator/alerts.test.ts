@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { limits } from "../../../core/protocol/limits.ts";
 import { alerting, bySite, warm } from "../../support/alerting.ts";
+import { operatorObjects, operators } from "../../support/operators.ts";
 import { archivedMs, closed, hour, iso, minute, second, T } from "../../support/world.ts";
 
 const count = "SELECT COUNT(*) AS n FROM s WINDOW 1m";
@@ -205,8 +206,7 @@ describe("an alert on results", () => {
     await world.query("q", bySite.replace("FROM s", "FROM t"));
     const sites = Array.from({ length: 200 }, (_, index) => ({ site: `site-${index}`, v: 1 }));
     for (let count = 0; count < 80; count++, await world.pass(minute)) await world.run(world.worker.send("t", sites));
-    const operators = world.cluster.objects.filter(({ role, store }) => role === "operator" && store.size > 0);
-    expect(operators.map(({ name }) => name.split("@")[1])).toEqual(["oc", "oc"]);
+    expect(operators(world).map(({ name }) => name.split("@")[1])).toEqual(["oc", "oc"]);
     await world.run(world.worker.send("t", [{ site: "oslo", v: 1 }]));
     await world.pass(2 * minute);
     expect(world.story()).toEqual(["firing oslo", "resolved oslo"]);
@@ -224,9 +224,7 @@ test.each([
   await world.run(remove(world));
   await world.pass(archivedMs);
   expect(socket.frames.at(-1)).toMatchObject({ type: "error", code: "alert_deleted" });
-  expect(world.cluster.objects.filter(({ role, store }) => role === "operator" && store.size > 0)).toHaveLength(
-    operatorsLeft,
-  );
+  expect(operatorObjects(world)).toHaveLength(2 * operatorsLeft);
   const before = [world.cluster.requests, world.attempts.length];
   await world.pass(24 * hour);
   expect([world.cluster.requests, world.attempts.length]).toEqual(before);

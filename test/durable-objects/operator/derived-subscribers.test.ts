@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { joinSql, operators, twoStreams } from "../../support/two-streams.ts";
+import { operators } from "../../support/operators.ts";
+import { joinSql, twoStreams } from "../../support/two-streams.ts";
 import { archivedMs, closed, hour, iso, minute, second, T } from "../../support/world.ts";
 
 describe("subscribers to a query over queries", () => {

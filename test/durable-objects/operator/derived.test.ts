@@ -1,7 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { limits } from "../../../core/protocol/limits.ts";
 import { methodNamed } from "../../../sim/platform/methods.ts";
-import { bySite, joinSql, operators, twoStreams } from "../../support/two-streams.ts";
+import { operators } from "../../support/operators.ts";
+import { bySite, joinSql, twoStreams } from "../../support/two-streams.ts";
 import { archivedMs, hour, iso, minute, second, T, World } from "../../support/world.ts";
 
 describe("a query over a query", () => {

@@ -11,7 +11,8 @@ import {
   remove,
   shrinkHistories,
 } from "../../support/histories.ts";
-import { bySite, operators } from "../../support/two-streams.ts";
+import { operators } from "../../support/operators.ts";
+import { bySite } from "../../support/two-streams.ts";
 import { archivedMs, hour, iso, minute, second, T, World } from "../../support/world.ts";
 
 const day = 24 * hour;

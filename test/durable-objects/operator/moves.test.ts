@@ -1,7 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { methodNamed } from "../../../sim/platform/methods.ts";
 import { historyFiles, shrinkHistories } from "../../support/histories.ts";
-import { joinSql, operators, twoStreams } from "../../support/two-streams.ts";
+import { operators } from "../../support/operators.ts";
+import { joinSql, twoStreams } from "../../support/two-streams.ts";
 import { closed, minute } from "../../support/world.ts";
 
 describe("an operator", () => {
@@ -40,8 +41,8 @@ describe("an operator", () => {
   test("stays where it is under steady rates", async () => {
     const world = await twoStreams({ region: "weur" }, { region: "oc" });
     await world.query("j", joinSql);
-    let pieces = 0;
-    world.cluster.taps.push(({ envelope }) => (pieces += Number(envelope.method === methodNamed("inherit"))));
+    let moves = 0;
+    world.cluster.taps.push(({ envelope }) => (moves += Number(envelope.method === methodNamed("succeed"))));
     const run = async () => {
       for (let count = 0; count < 60; count++, await world.pass(minute)) {
         await world.sendTo("s", sites(100 + (count % 7)));
@@ -49,8 +50,8 @@ describe("an operator", () => {
       }
     };
     await run();
-    pieces = 0;
+    moves = 0;
     await run();
-    expect(pieces).toBe(0);
+    expect(moves).toBe(0);
   });
 });

@@ -4,7 +4,8 @@ import { methodNamed } from "../../../sim/platform/methods.ts";
 import { Random } from "../../../sim/platform/random.ts";
 import { alerting, warm } from "../../support/alerting.ts";
 import { backfillOf, inMinutes, minuteOf, range, remove, shrinkHistories } from "../../support/histories.ts";
-import { bySite, joinSql, operators, twoStreams } from "../../support/two-streams.ts";
+import { operators } from "../../support/operators.ts";
+import { bySite, joinSql, twoStreams } from "../../support/two-streams.ts";
 import { archivedMs, closed, hour, minute, second, T } from "../../support/world.ts";
 
 const day = 24 * hour;

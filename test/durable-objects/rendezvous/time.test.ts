@@ -128,7 +128,7 @@ describe("the wall clock", () => {
     await world.until(T + 3 * hour);
     expect(await world.results()).toEqual([]);
     expect(await world.run(world.worker.latest("q"))).toBeNull();
-    expect(world.object("operator").store.keys({ from: "", to: "~" })).toEqual(["state", "work"]);
+    expect(world.object("operator").store.keys({ from: "+", to: "~" })).toEqual(["state", "work"]);
   });
 
   test("counts a resend from forgotten time once when `lateness` is raised", async () => {
