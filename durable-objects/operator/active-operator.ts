@@ -68,6 +68,7 @@ export class ActiveOperator {
   /** Set once, since an alert's operator never takes on other work. */
   readonly #alert: Alert | undefined;
   #derived: DerivedQuery | undefined;
+  #released = false;
 
   /** A blank store needs `first` work, and then an event straight away. */
   static open(port: Port, host: OperatorHost, first?: Work): ActiveOperator {
@@ -366,15 +367,20 @@ export class ActiveOperator {
     this.#upstream.replace(null);
   }
 
+  /** Lets go of its gateways, its inputs and its files. False if that must be tried again. */
+  async #release(): Promise<boolean> {
+    const [port, upstream] = [this.port, this.#upstream];
+    await recheckGateways(port, this.#output.watchers.gateways, incarnationOf(port.name));
+    if (!(await upstream.pump.runUntil(() => upstream.released))) return false;
+    const usedBucket = this.#output.history.state.bucketBytes !== null;
+    return !usedBucket || succeeds(() => purge(port, queryPrefix(incarnationOf(port.name))));
+  }
+
   async #finish(): Promise<void> {
     const port = this.port;
-    const upstream = this.#upstream;
     port.wakeBy(port.now() + retryMs);
-    await recheckGateways(port, this.#output.watchers.gateways, incarnationOf(port.name));
-    if (!(await upstream.pump.runUntil(() => upstream.released))) return;
-    const usedBucket = this.#output.history.state.bucketBytes !== null;
-    if (usedBucket && !(await succeeds(() => purge(port, queryPrefix(incarnationOf(port.name)))))) return;
-    if (!(await this.#host.disband())) return;
+    if (!this.#released && (await this.#release())) this.#released = true;
+    if (!this.#released || !(await this.#host.disband())) return;
     this.erased = true;
     await port.erase();
   }

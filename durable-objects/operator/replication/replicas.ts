@@ -1,4 +1,4 @@
-import { succeeds } from "../../../cluster/errors.ts";
+import { ignoreFailure } from "../../../cluster/errors.ts";
 import { locationRegister } from "../../../cluster/registers/client.ts";
 import type { ReplicaPolicy } from "../../../cluster/replication/replica-set.ts";
 import { replicaHosts } from "../../../core/cost-space/placement/replicas.ts";
@@ -71,17 +71,19 @@ export class OperatorReplicas implements ReplicaPolicy {
     const port = this.#port;
     const dismissAll = (succession: Succession) =>
       succession.replicas.reduce((left, { id }) => withoutReplica(left, id, (each) => this.nameOf(each)), succession);
-    if (!(await this.changeSuccession(dismissAll))) return false;
+    const dismissed = this.#succession.replicas.length === 0 && this.#membership.members.version > 0;
+    if (!dismissed && !(await this.changeSuccession(dismissAll))) return false;
+    // After a failure, the eraser goes on at its own pace.
+    if (dismissed && this.#succession.former.length > 0) return false;
     if (!(await this.eraser.runUntil(() => this.#succession.former.length === 0))) return false;
-    let cleared = false;
-    await succeeds(async () => {
-      const left = await locationRegister(port, port.name).update((location) => {
+    const left = await locationRegister(port, port.name)
+      .update((location) => {
         const { operator, succession } = membersOf(location ?? this.#membership.members);
         return operator === port.name && succession.replicas.length + succession.former.length === 0 ? null : location;
-      });
-      cleared = left === null;
-    });
-    return cleared;
+      })
+      .catch(ignoreFailure);
+    if (left) this.#membership.adopt(membersOf(left));
+    return left === null;
   }
 
   get #succession(): Succession {

@@ -3,11 +3,12 @@ import { locationRegister } from "../../../cluster/registers/client.ts";
 import { hostIn, incarnationOf } from "../../../core/protocol/names.ts";
 import { Records } from "../../../runtime/storage/records.ts";
 import { methodNamed } from "../../../sim/platform/methods.ts";
+import { SimulatedWorker } from "../../../sim/platform/worker.ts";
 import { alerting, warm } from "../../support/alerting.ts";
 import { historyFiles, shrinkHistories } from "../../support/histories.ts";
 import { operatorObjects, operators, standbys } from "../../support/operators.ts";
 import { joinSql, twoStreams } from "../../support/two-streams.ts";
-import { archivedMs, closed, hour, minute, second, World } from "../../support/world.ts";
+import { closed, hour, minute, second, World } from "../../support/world.ts";
 
 const placement = async (world, query = "q") => (await world.run(world.worker.explain(query))).placement;
 const primaryOf = (world, kind) => operators(world).find(({ store }) => new Records(store).get("work").kind === kind);
@@ -26,6 +27,7 @@ describe("while the region of a stream and all its operators is cut", () => {
     world.cluster.spreadOverTheWorld();
     await world.minutes({ oslo: 9 }, { oslo: 9 });
     const heal = await cut(world, region);
+    world.worker = new SimulatedWorker(world.cluster, "weur");
     expect(await world.rows()).toHaveLength(2);
     await world.minutes({ oslo: 1, rome: 9 }, {});
     expect(world.story()).toEqual(["firing oslo", "resolved oslo", "firing rome"]);
@@ -70,7 +72,7 @@ describe("while the region of a stream and all its operators is cut", () => {
     expect([world.story(), await world.rows("d")]).toEqual([["firing oslo"], [{ site: "oslo", mean: 1 }]]);
     for (const name of ["a", "b"]) await world.run(world.worker.deleteAlert(name));
     for (const name of ["d", "q"]) await world.run(world.worker.deleteQuery(name));
-    await world.pass(hour);
+    await world.pass(2 * minute);
     heal();
     await world.pass(2 * minute);
     expect(operatorObjects(world)).toEqual([]);
@@ -214,7 +216,8 @@ test("idle operators and their standbys make no calls and have no alarms", async
   const world = await World.start();
   await world.query("d", "SELECT n FROM q");
   await world.send({ v: 1 });
-  await world.pass(archivedMs);
+  // By then the query over queries has dropped its input's rows, which is its last deadline.
+  await world.pass(8 * 24 * hour);
   expect(standbys(world)).toHaveLength(2);
   expect(operatorObjects(world).map(({ alarmAt }) => alarmAt)).toEqual([null, null, null, null]);
   const { requests } = world.cluster;
