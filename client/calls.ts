@@ -1,6 +1,7 @@
 import { isBlob, isBytes, timeForJson } from "./http/body.ts";
 import { type Call, type Http, newIdempotencyKey, pathOf } from "./http/http.ts";
 import type {
+  Abandonment,
   Alert,
   AlertDetails,
   AlertRule,
@@ -50,13 +51,19 @@ export function streamCalls(http: Http) {
       http.pages<StreamFile>(pathOf("streams", name, "files"), "files", options),
     tree: async (name: string, options?: CallOptions) =>
       http.request<Tree>("GET", pathOf("streams", name, "tree"), options),
+    /** Gives up a deposed leaf, with the readings that only it holds. With `dryRun` it only says what those are. */
+    abandon: async (name: string, cell: string, { dryRun, ...options }: CallOptions & { dryRun?: boolean } = {}) =>
+      http.request<Abandonment>("POST", pathOf("streams", name, "cells", cell, "abandon"), {
+        ...options,
+        parameters: { dryRun },
+      }),
   };
 }
 
 export function sourceCalls(http: Http) {
   return {
-    /** In the order of their ids, fetched a page at a time. */
-    list: (stream: string, options: CallOptions & { silent?: Duration } = {}) =>
+    /** In the order of their ids, fetched a page at a time. `onIncomplete` is called for each page that may lack some. */
+    list: (stream: string, options: CallOptions & { silent?: Duration; onIncomplete?: () => void } = {}) =>
       http.pages<Source>(pathOf("streams", stream, "sources"), "sources", options),
     get: async (stream: string, id: string, options?: CallOptions) =>
       http.request<Source>("GET", pathOf("streams", stream, "sources", id), options),

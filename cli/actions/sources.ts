@@ -2,10 +2,12 @@ import type { Source } from "../../client/index.ts";
 import { apiOf, inPages, type Options } from "../api.ts";
 import { UsageError } from "../errors.ts";
 import { table } from "../output/table.ts";
-import { print, printJson, printStderr } from "../output/terminal.ts";
+import { print, printJson, printStderr, warn } from "../output/terminal.ts";
 import { ago } from "../output/text.ts";
 
 type SourceOptions = Options & { silent?: string; forget?: boolean };
+
+const incomplete = "A part of the stream cannot be reached, so some sources and counts are missing.";
 
 export async function showSources(stream: string, id: string | undefined, options: SourceOptions): Promise<void> {
   if (id === undefined ? options.forget : options.silent !== undefined) {
@@ -13,12 +15,14 @@ export async function showSources(stream: string, id: string | undefined, option
   }
   if (id !== undefined) return (options.forget ? forget : showOne)(stream, id, options);
 
-  let shown = 0;
-  for await (const sources of inPages(apiOf(options).sources.list(stream, { silent: options.silent }))) {
+  let [shown, complete] = [0, true];
+  const onIncomplete = () => (complete = false);
+  for await (const sources of inPages(apiOf(options).sources.list(stream, { silent: options.silent, onIncomplete }))) {
     await (options.json ? printJson(sources) : print(tableOf(sources)));
     shown += sources.length;
   }
-  if (shown === 0)
+  if (!complete) warn([incomplete]);
+  else if (shown === 0)
     printStderr(options.silent ? `No source has been silent for ${options.silent}.` : `${stream} has no sources yet.`);
 }
 
@@ -30,6 +34,7 @@ async function forget(stream: string, id: string, options: Options): Promise<voi
 
 async function showOne(stream: string, id: string, options: Options): Promise<void> {
   const source = await apiOf(options).sources.get(stream, id);
+  if (source.complete === false) warn([incomplete]);
   if (options.json) return printJson([source]);
   const { lastReading, lastProblem } = source;
   const problem = lastProblem ? [`last problem: ${lastProblem.message}`] : [];

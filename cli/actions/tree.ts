@@ -1,8 +1,13 @@
 import { apiOf, type Options } from "../api.ts";
+import { UsageError } from "../errors.ts";
 import { sections, table } from "../output/table.ts";
 import { print, printJson } from "../output/terminal.ts";
 
-export async function showTree(stream: string, options: Options): Promise<void> {
+type TreeOptions = Options & { abandon?: string; dryRun?: boolean };
+
+export async function showTree(stream: string, options: TreeOptions): Promise<void> {
+  if (options.abandon !== undefined) return abandon(stream, options.abandon, options);
+  if (options.dryRun) throw new UsageError("--dry-run goes with --abandon.");
   const tree = await apiOf(options).streams.tree(stream);
   if (options.json) return printJson([tree]);
 
@@ -32,4 +37,14 @@ export async function showTree(stream: string, options: Options): Promise<void> 
     [[id, "root", region, "", ""], ...rowsUnder(id, "")],
   );
   await print(sections(cells, notes));
+}
+
+async function abandon(stream: string, cell: string, options: TreeOptions): Promise<void> {
+  const { dryRun = false } = options;
+  const outcome = await apiOf(options).streams.abandon(stream, cell, { dryRun });
+  if (options.json) return printJson([{ ...outcome, dryRun }]);
+  const { lost, deposedAt } = outcome;
+  const reported = lost ? `its readings from ${lost.from} to ${lost.to}, and ` : "";
+  const verb = dryRun ? `Abandoning ${cell} would lose` : `Abandoned ${cell}. That loses`;
+  return print([`${verb} ${reported}any that it took around ${deposedAt} and never reported.`]);
 }

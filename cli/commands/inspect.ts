@@ -4,8 +4,10 @@ import { addConnectionOptions, duration, streamCommand } from "./options.ts";
 export function defineTree(program: Command): void {
   const command = streamCommand(program, "tree")
     .description("show a stream's cells, their load, and why they split and merged")
+    .option("--abandon <cell>", "give up a deposed leaf that will not come back, with the readings that only it holds")
+    .option("--dry-run", "with --abandon, only say what would be lost")
     .option("--json", "print the tree as one JSON value")
-    .addHelpText("after", "\nExample:\n  bridgenet tree fridge")
+    .addHelpText("after", "\nExamples:\n  bridgenet tree fridge\n  bridgenet tree fridge --abandon cell-1 --dry-run")
     .action(async (stream, options) => (await import("../actions/tree.ts")).showTree(stream, options));
   addConnectionOptions(command);
 }

@@ -64,12 +64,21 @@ export class Http {
   }
 
   /** The items of every page of a list whose reply is `{[key]: […], next}`. */
-  async *pages<Item>(path: string, key: string, options: CallOptions & object): AsyncGenerator<Item, void> {
-    const { signal, retries, ...parameters } = options;
+  async *pages<Item>(
+    path: string,
+    key: string,
+    options: CallOptions & { onIncomplete?: () => void },
+  ): AsyncGenerator<Item, void> {
+    const { signal, retries, onIncomplete, ...parameters } = options;
     let after: string | null = null;
     do {
       const call: Call = { signal, retries, parameters: { ...parameters, after } };
-      const page = await this.request<Record<string, Item[]> & { next: string | null }>("GET", path, call);
+      const page = await this.request<Record<string, Item[]> & { next: string | null; complete?: boolean }>(
+        "GET",
+        path,
+        call,
+      );
+      if (page.complete === false) onIncomplete?.();
       yield* page[key]!;
       after = page.next ?? null;
     } while (after !== null);

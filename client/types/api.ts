@@ -6,6 +6,7 @@ import type * as generated from "./generated.ts";
 import type { Row } from "./generated.ts";
 
 export type {
+  Abandonment,
   Alert,
   AlertDetail as AlertDetails,
   Counts,

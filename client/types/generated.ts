@@ -544,16 +544,7 @@ export interface StreamDetail {
    */
   lateBefore: string | null;
   queries: string[];
-  counters: {
-    accepted: number;
-    /**
-     * Accepted before, perhaps by an earlier try of the same request.
-     */
-    duplicate: number;
-    late: number;
-    rejected: number;
-    lost: number;
-  };
+  counters: Counts;
   archive: {
     /**
      * From when it has all its readings, if it lacks earlier ones.
@@ -588,6 +579,15 @@ export interface StreamDetail {
     code: string;
     message: string;
   }[];
+}
+export interface Counts {
+  accepted: number;
+  /**
+   * Accepted before, perhaps by an earlier try of the same request.
+   */
+  duplicate: number;
+  late: number;
+  rejected: number;
 }
 export interface FileList {
   files: {
@@ -645,10 +645,24 @@ export interface Tree {
   }[];
   events: {
     time: string;
-    type: "split" | "merge" | "migrate" | "failover";
+    type: "split" | "merge" | "migrate" | "failover" | "abandon";
     cell: string;
     reason: string;
   }[];
+}
+export interface Abandonment {
+  cell: string;
+  /**
+   * Holds the readings that it had reported, and not archived.
+   */
+  lost: {
+    from: string;
+    to: string;
+  } | null;
+  /**
+   * What it took around then and never reported is lost too.
+   */
+  deposedAt: string;
 }
 export interface SourcePage {
   sources: Source[];
@@ -656,6 +670,10 @@ export interface SourcePage {
    * The `after` of the next page.
    */
   next: string | null;
+  /**
+   * False while a leaf is away. Its sources, and its share of the counts, are missing.
+   */
+  complete: boolean;
 }
 export interface Source {
   id: string;
@@ -668,15 +686,10 @@ export interface Source {
     message: string;
   } | null;
   cell: string;
-}
-export interface Counts {
-  accepted: number;
   /**
-   * Accepted before, perhaps by an earlier try of the same request.
+   * Set on one source that is asked for while a leaf is away.
    */
-  duplicate: number;
-  late: number;
-  rejected: number;
+  complete?: false;
 }
 export interface QueryList {
   queries: Query[];
@@ -960,6 +973,7 @@ export interface Limits {
   leavesMax: number;
   eventsListedMax: number;
   sourceCharactersMax: number;
+  forgottenWhileAwayMax: number;
   sourcesPerPageMax: number;
   lastReadingCharactersMax: number;
   leafBytesMax: number;

@@ -25,22 +25,23 @@ export function Sources({ stream: { name } }: { stream: Stream }) {
   const [rowsMax, setRowsMax] = useState(rowsStep);
   const load = useCallback(
     async (options: CallOptions) => {
-      const first = await firstOf(client.sources.list(name, options));
+      let isComplete = true;
+      const first = await firstOf(client.sources.list(name, { ...options, onIncomplete: () => (isComplete = false) }));
       const isPartial = first.length === fetchedMax;
       // In a large fleet, the silent ones may be on any page.
       const more = isPartial ? await firstOf(client.sources.list(name, { ...options, silent: silence })) : [];
-      return { sources: silentFirst([...first, ...more], parseDuration(silence)!), isPartial };
+      return { sources: silentFirst([...first, ...more], parseDuration(silence)!), isPartial, isComplete };
     },
     [client, name, silence],
   );
   const { value, refresh } = usePoll(load, 5000);
   if (!value) return <Loading />;
 
-  const { sources, isPartial } = value;
+  const { sources, isPartial, isComplete } = value;
   const matching = sources.filter(({ id }) => id.toLowerCase().includes(search.trim().toLowerCase()));
   const silentCount = sources.filter(({ silent }) => silent).length;
   const forget = (id: string) => client.sources.forget(name, id).then(refresh);
-  if (sources.length === 0) {
+  if (sources.length === 0 && isComplete) {
     return (
       <div class="card">
         <Empty title="No sources yet">
@@ -52,6 +53,11 @@ export function Sources({ stream: { name } }: { stream: Stream }) {
   }
   return (
     <>
+      {!isComplete && (
+        <p class="note bad" role="status">
+          A part of the stream cannot be reached, so some sources and counts are missing.
+        </p>
+      )}
       <div class="toolbar">
         <Search label="Find a source" value={search} onInput={setSearch} />
         <label class="inline">

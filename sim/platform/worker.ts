@@ -9,6 +9,7 @@ import { deleteQuery, inspectQuery, putQuery } from "../../control/queries/queri
 import { latestResult, requireQuery, resultHistory } from "../../control/queries/results/results.ts";
 import { reportCells } from "../../control/reports/cells.ts";
 import { explainQuery } from "../../control/reports/explain.ts";
+import { abandonCell } from "../../control/streams/abandon.ts";
 import { deleteStream } from "../../control/streams/deletion.ts";
 import { forgetSource, listSources } from "../../control/streams/sources.ts";
 import {
@@ -66,6 +67,8 @@ export class SimulatedWorker {
   sources = async (name: string) =>
     (await listSources(this.#caller, await this.directory(name), { after: null, limit: 1000, wanted: () => true }))
       .sources;
+  abandon = async (name: string, cell: string, dryRun = false) =>
+    abandonCell(this.#caller, await this.directory(name), cell, dryRun);
   forgetSource = async (name: string, id: string) => forgetSource(this.#caller, await this.directory(name), id);
   seal = (name: string, through: number) => sealStream(this.#caller, name, through);
   putQuery = (name: string, sql: string, from: Region = region, backfill?: Backfill) =>

@@ -95,16 +95,13 @@ test("a deposed leaf delivers what it held as revisions, and windows say what ha
     closed(socket)
       .filter(({ start }) => start === iso(time))
       .map(({ complete, flags, rows }) => [complete, flags, rows[0].total]);
-  expect(heardOf(T + 20 * minute)).toEqual([[false, ["failover"], 2]]);
-  expect([heardOf(T + 26 * minute), heardOf(T + 31 * minute)]).toEqual([
-    [[true, ["failover"], null]],
-    [[true, [], null]],
-  ]);
+  expect(heardOf(T + 20 * minute)).toEqual([[false, [], 2]]);
+  expect([heardOf(T + 26 * minute), heardOf(T + 31 * minute)]).toEqual([[[true, [], null]], [[true, [], null]]]);
 
   heal(world);
   // After so long an outage it is asked only twice a minute.
   await world.pass(45 * second);
-  expect(heardOf(T + 20 * minute).at(-1)).toEqual([true, ["failover"], 3]);
+  expect(heardOf(T + 20 * minute).at(-1)).toEqual([true, [], 3]);
   expect(await world.results()).toMatchObject([{ complete: true, rows: [{ total: 3 }] }]);
   await world.pass(minute);
   const { tree, succession } = await directoryOf(world);
@@ -130,7 +127,7 @@ test("a request whose reply was lost with its leaf counts once", async () => {
 test.each([
   ["as they are", () => {}],
   ["in a call that comes twice", ({ cluster }) => Object.assign(cluster, { faults: { ...noFaults, duplication: 1 } })],
-  ["and then restarts", (world, leaf) => world.cluster.observers.push(restartAfterInherit(leaf))],
+  ["and then restarts", (world, leaf) => world.cluster.observers.push(restartAfterTransfer(leaf))],
 ])("a source counts each reading once when a deposed leaf hands on its records %s", async (_, disturb) => {
   const world = await start();
   await world.send({ time: T, v: 1 });
@@ -145,9 +142,9 @@ test.each([
   expect(await world.run(world.worker.sources("s"))).toMatchObject([{ counts: { accepted: 2, duplicate: 1 } }]);
 });
 
-function restartAfterInherit(leaf) {
+function restartAfterTransfer(leaf) {
   let restarts = 0;
-  return ({ envelope }) => envelope.method === methodNamed("inherit") && restarts++ === 0 && leaf.restart();
+  return ({ envelope }) => envelope.method === methodNamed("transfer") && restarts++ === 0 && leaf.restart();
 }
 
 test("no closed result leaves before the replica has it", async () => {
@@ -233,7 +230,7 @@ test("late alarms alone never depose a healthy cell", async () => {
     for (let round = 0; round < 4; round++, await world.pass(30 * second)) await steadily(world, minute, 400);
   }
   const { tree, succession } = await directoryOf(world);
-  expect([tree.failovers, succession.term]).toEqual([[], 1]);
+  expect([tree.events, succession.term]).toEqual([[], 1]);
   for (const role of ["cell", "rendezvous"]) expect(probes).toHaveBeenCalledWith(role);
 });
 

@@ -1,8 +1,8 @@
 import { afterEach, expect, test, vi } from "vitest";
 import { ResultPublisher } from "../../cluster/multicast/result-publisher.ts";
+import { TransferSender } from "../../cluster/transfers/sender.ts";
 import { Verdict } from "../../core/protocol/messages/messages.ts";
 import { Forwarder } from "../../durable-objects/cell/forwarding/forwarder.ts";
-import { Leaf } from "../../durable-objects/cell/leaf.ts";
 import { LeafStore } from "../../durable-objects/cell/log/leaf-store.ts";
 import { GroupStates } from "../../durable-objects/operator/alert/group-states.ts";
 import { DerivedWindowCloser } from "../../durable-objects/operator/derived/window-closer.ts";
@@ -75,7 +75,9 @@ test("a query says that it started midway through every window", async () => {
 });
 
 test("a failover doubles the counts of sources", async () => {
-  alter(Leaf, "inherit", (inherit, sources) => inherit(sources, "first") && inherit(sources, "second"));
+  alter(TransferSender, "post", (post, transfers) =>
+    post([...transfers, ...transfers.filter(({ sources }) => sources)]),
+  );
   await expectFailure(/Source \w+ is listed with/, 1, failover);
 });
 

@@ -11,19 +11,18 @@ import { streamOf } from "../http/context.ts";
 import { duration, pageCursor, pageLimit } from "../http/request-schemas.ts";
 import { Routes } from "../http/routes.ts";
 
-const source = {
+const Source = named("Source", {
   id: z.string(),
   lastSeen: isoTime.nullable(),
   lastReading: orNull(Row),
   counts: Counts,
   lastProblem: z.object({ time: isoTime, code: z.string(), message: z.string() }).nullable(),
   cell: z.string(),
-};
+  complete: z.literal(false).optional().describe("Set on one source that is asked for while a leaf is away."),
+});
 const complete = z
   .boolean()
   .describe("False while a leaf is away. Its sources, and its share of the counts, are missing.");
-const Source = named("Source", source);
-const SourceDetail = named("SourceDetail", { ...source, complete });
 
 const SourcePage = named("SourcePage", { sources: z.array(Source), next: nextCursor, complete });
 
@@ -58,11 +57,11 @@ sourceRoutes.add("listSources", "GET /v1/streams/:name/sources", {
 
 sourceRoutes.add("getSource", "GET /v1/streams/:name/sources/:id", {
   summary: "Describe a source",
-  replies: { 200: SourceDetail },
+  replies: { 200: Source },
   async handle(context) {
     const { caller, directory } = await streamOf(context);
     const found = await findSource(caller, directory, context.req.param("id")!);
-    return context.json({ ...summaryOf(found, directory), complete: found.complete });
+    return context.json({ ...summaryOf(found, directory), ...(!found.complete && { complete: false as const }) });
   },
 });
 

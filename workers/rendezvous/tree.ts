@@ -1,11 +1,13 @@
 import { z } from "@hono/zod-openapi";
 import { reportCells } from "../../control/reports/cells.ts";
+import { abandonCell } from "../../control/streams/abandon.ts";
 import { hostIn } from "../../core/protocol/names.ts";
 import { isoTime, named, Region } from "../../core/protocol/schemas/common.ts";
 import { formatTime } from "../../core/protocol/time.ts";
 import { ownerOf, slotCount } from "../../core/tree/slots.ts";
 import { labelOf, rootId } from "../../core/tree/tree.ts";
 import { streamOf } from "../http/context.ts";
+import { oneOf } from "../http/request-schemas.ts";
 import { Routes } from "../http/routes.ts";
 
 const replica = { id: z.string(), region: Region };
@@ -32,6 +34,15 @@ const Tree = named("Tree", {
   }),
   cells: z.array(cell),
   events: z.array(z.object({ time: isoTime, type: eventType, cell: z.string(), reason: z.string() })),
+});
+
+const Abandonment = named("Abandonment", {
+  cell: z.string(),
+  lost: z
+    .object({ from: isoTime, to: isoTime })
+    .nullable()
+    .describe("Holds the readings that it had reported, and not archived."),
+  deposedAt: isoTime.describe("What it took around then and never reported is lost too."),
 });
 
 export const treeRoutes = new Routes();
@@ -76,5 +87,19 @@ treeRoutes.add("getTree", "GET /v1/streams/:name/tree", {
         reason,
       })),
     });
+  },
+});
+
+treeRoutes.add("abandonCell", "POST /v1/streams/:name/cells/:id/abandon", {
+  summary: "Give up a deposed leaf that will not come back, with the readings that only it holds",
+  query: z.object({ dryRun: oneOf(["true", "false"]).optional().describe("Only say what would be lost.") }),
+  replies: { 200: Abandonment },
+  async handle(context, input) {
+    const dryRun = input.parameters().dryRun === "true";
+    const { caller, directory } = await streamOf(context);
+    const cell = context.req.param("id")!;
+    const { span, deposedAt } = await abandonCell(caller, directory, cell, dryRun);
+    const lost = span && { from: formatTime(span.from), to: formatTime(span.to) };
+    return context.json({ cell, lost, deposedAt: formatTime(deposedAt) });
   },
 });

@@ -101,7 +101,7 @@ test("a leaf that has merged away retires only once its log is archived", async 
   expect(archived(world).length).toBeGreaterThan(0);
 });
 
-test("a deposed leaf keeps a reading that the rendezvous applied, though its successor has it too", async () => {
+test("a deposed leaf archives a reading that the rendezvous applied, and its successor drops the resend", async () => {
   const world = await start({ region: "oc" });
   world.cluster.spreadOverTheWorld();
   const [leaf, reading] = [world.object("cell").name, { time: T, v: 1 }];
@@ -112,11 +112,8 @@ test("a deposed leaf keeps a reading that the rendezvous applied, though its suc
   await world.send(reading);
   world.cluster.unreachable.clear();
   await world.pass(20 * second);
-  // It cannot learn the ledger's position, so it may yet mark its log.
-  expect(await world.ask("cut")).toMatchObject({ code: "unreachable" });
-  expect(await world.ask("readLog", { after: 0, through: 1, span: always })).toMatchObject({ code: "unreachable" });
   heal();
   await world.pass(hour + 5 * minute);
-  expect([(await world.counts()).accepted, archived(world)]).toEqual([2, [1, 1]]);
+  expect([(await world.counts()).accepted, archived(world)]).toEqual([1, [1]]);
   expect(await world.leaves()).toHaveLength(1);
 });

@@ -126,8 +126,7 @@ describe("an old resend counts once", () => {
     expect(await world.counts()).toMatchObject({ duplicate: 40 });
   });
 
-  // A known fault: the leaf that settles a resend corrects only the source records that it still has.
-  test.fails("in its source's count, though the source moves to another leaf before it is settled", async () => {
+  test("in its source's count, though the source moves to another leaf before it is settled", async () => {
     const world = await start({ epoch: "100ms", cellCapacity: 100 });
     const fleet = (time, name) => Array.from({ length: 40 }, (_, source) => at(time, `${name}${source}`));
     await world.send(fleet(T, "s"));
@@ -184,7 +183,7 @@ describe("unsure readings", () => {
     expect(unsure).toEqual({ span: { from: T - hour, to: T - hour + 1 }, last: through });
     expect(valuesIn((await world.ask("readLog", { after: 0, through, span: always })).bytes)).toEqual([1, 7]);
     expect([socket.readings.length, await world.counts()]).toMatchObject([1, { accepted: 2, duplicate: 0 }]);
-    expect(await world.run(world.worker.sources("s"))).toMatchObject([{ counts: { accepted: 4 } }]);
+    expect(await world.run(world.worker.sources("s"))).toMatchObject([{ counts: { accepted: 2, duplicate: 0 } }]);
     heal();
     await world.pass(10 * minute);
     expect([socket.readings.length, await world.counts()]).toMatchObject([2, { accepted: 3, duplicate: 1 }]);

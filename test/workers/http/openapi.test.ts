@@ -135,6 +135,7 @@ test("real requests and replies fit their schemas, on every route", async () => 
   await call("GET /ping", 200, { query: "verbose=true" });
   await call("GET /v1/subscribe", 200, { query: "query=rooms" });
 
+  await call("POST /v1/streams/{name}/cells/{id}/abandon", 409, { ...air, id: "cell-1" });
   await call("DELETE /v1/tokens/{id}", 204, { id });
   await call("DELETE /v1/alerts/{name}", 204, { name: "busy" });
   await call("DELETE /v1/queries/{name}", 409, rooms);

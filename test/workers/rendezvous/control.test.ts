@@ -72,7 +72,7 @@ describe("streams", () => {
     await api.send("__proto__", { time, v: 1 });
     expect(await api.ok("GET", "/v1/streams/__proto__")).toMatchObject({
       settings: defaultSettings,
-      counters: { accepted: 2, duplicate: 1, late: 0, rejected: 2, lost: 0 },
+      counters: { accepted: 2, duplicate: 1, late: 0, rejected: 2 },
       fields: [{ name: "v", types: ["number", "text"] }],
     });
     expect((await api.ok("GET", "/v1/streams")).streams.map(({ name }) => name)).toContain("__proto__");

@@ -35,7 +35,7 @@ test("a stream goes on without its rendezvous's region, and counts each reading 
   const { rendezvous, events } = await tree();
   expect(rendezvous).toMatchObject({ term: 2, region: expect.not.stringMatching(region) });
   expect(events.filter(({ type }) => type === "failover")).toHaveLength(2);
-  expect(await api.ok("GET", "/v1/queries/fleet.q/latest")).toMatchObject({ complete: false, flags: ["failover"] });
+  expect(await api.ok("GET", "/v1/queries/fleet.q/latest")).toMatchObject({ complete: false, flags: [] });
   const late = await api.subscribe({ sql: "SELECT * FROM fleet", region });
   await eventually(() => expect(late.readings().length).toBeGreaterThan(0));
 
