@@ -9,6 +9,7 @@ export const notRun = [
   ["docs/cli.md", "bridgenet serve [--port N]", "A synopsis."],
   ["docs/deploy.md", "npm install git+file:", "It needs the registry; `npm run test:package` runs it."],
   ["docs/deploy.md", "npx bridgenet serve", "It needs that installation."],
+  ["docs/failover.md", "--abandon cell-1", "It needs a deposed leaf, which test/workers/wan has."],
   ["docs/senders.md", "[[outputs.", "It needs Telegraf."],
   ["docs/senders.md", "from influxdb import", "It needs Python and InfluxData's package for it."],
   ["docs/senders.md", "influx -host", "It needs InfluxDB's shell."],
