@@ -1,10 +1,13 @@
 import { amendDirectory, type DirectoryHolder, refreshDirectory } from "../../../cluster/directory/editor.ts";
 import { cellName, hostIn } from "../../../core/protocol/names.ts";
 import { never } from "../../../core/protocol/time.ts";
-import { cellOf } from "../../../core/tree/tree.ts";
+import { cellOf, rootId } from "../../../core/tree/tree.ts";
 import { fanOut } from "../../../runtime/calls.ts";
 import { type Port, promptDeadlineMs } from "../../../runtime/port.ts";
 import type { PumpWork } from "../../../runtime/pump.ts";
+
+/** The pump slows down by itself, but forgets that when its object is evicted between two calls. */
+const longOutage = { afterMs: 600_000, pauseMs: 30_000 } as const;
 
 /**
  * After a takeover, keeps calling the objects that may not know of it: it asks the leaves that have not reported to
@@ -13,6 +16,7 @@ import type { PumpWork } from "../../../runtime/pump.ts";
  */
 export function takeoverRecovery(port: Port, holder: DirectoryHolder, unreportedLeaves: () => number[]): PumpWork {
   const pending = () => holder.directory.succession.former.length + unreportedLeaves().length > 0;
+  let nextAt = 0;
   // Returns false until every leaf has reported, even if all answered, so that the pump pauses between calls.
   const send = async () => {
     const { directory } = holder;
@@ -38,7 +42,9 @@ export function takeoverRecovery(port: Port, holder: DirectoryHolder, unreported
       // A leaf may have retired, been deposed, rejoined or been abandoned.
       await refreshDirectory(port, holder);
     }
+    const tookOverAt = tree.events.findLast(({ type, cell }) => type === "failover" || cell === rootId)?.time ?? 0;
+    nextAt = pending() && port.now() > tookOverAt + longOutage.afterMs ? port.now() + longOutage.pauseMs : 0;
     return !pending();
   };
-  return { dueAt: () => (pending() ? 0 : never), send };
+  return { dueAt: () => (pending() ? nextAt : never), send };
 }
