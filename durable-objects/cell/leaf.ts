@@ -3,7 +3,6 @@ import { suspectRendezvous } from "../../cluster/failure-detection/failover-clie
 import { type LanesState, newLanesState } from "../../cluster/multicast/lanes.ts";
 import { Placer } from "../../cluster/placement/placer.ts";
 import { LoadHistory } from "../../cluster/scaling/load-history.ts";
-import { TransferSender } from "../../cluster/transfers/sender.ts";
 import { Batch } from "../../core/batch/batch.ts";
 import type { Selection } from "../../core/protocol/data/archive.ts";
 import type { SourceRecord } from "../../core/protocol/data/sources.ts";
@@ -34,10 +33,8 @@ import { LogReader } from "./archiving/log-reader.ts";
 import { learnUnarchived, unarchivedUnknown, unarchivedWaitMs } from "./archiving/upgrade.ts";
 import { RecentReplies } from "./dedupe/recent-replies.ts";
 import { Settler } from "./dedupe/settler.ts";
-import { Rejoin } from "./failover/rejoin.ts";
+import { FailoverWork } from "./failover/failover-work.ts";
 import { StandbyManager } from "./failover/standby-manager.ts";
-import { Takeover } from "./failover/takeover.ts";
-import { TransferReceiver } from "./failover/transfer-receiver.ts";
 import { Forwarder } from "./forwarding/forwarder.ts";
 import { HandoverReceiver } from "./handover/receiver.ts";
 import { HandoverSender } from "./handover/sender.ts";
@@ -85,12 +82,7 @@ export class Leaf extends DirectoryFollower {
   readonly #learningUnarchived = new OneAtATime();
   readonly #sender: HandoverSender;
   readonly #scaler: LeafScaler;
-  readonly #rejoin: Rejoin;
-  readonly #transfers: TransferSender;
-  readonly #transferPump: Pump;
-  readonly #transferReceiver: TransferReceiver;
-  /** For the work that follows a failover, on either side of it. */
-  readonly #failoverPumps: Pump[];
+  readonly #failover: FailoverWork;
   readonly #replies = new RecentReplies();
   #acceptedAt = Number.NEGATIVE_INFINITY;
 
@@ -131,22 +123,7 @@ export class Leaf extends DirectoryFollower {
     this.receiver = new HandoverReceiver(port, records, this, { store, loadHistory, sender: this.#sender });
     this.#scaler = new LeafScaler(port, this, loadHistory, this.#sender);
     this.standbys = new StandbyManager(port, this, () => loadHistory.load(port.now()));
-    this.#transfers = new TransferSender(port, records, this, this.id);
-    this.#transferPump = new Pump(port, this.#transfers);
-    this.#transferReceiver = new TransferReceiver(records, this, store);
-    this.#rejoin = new Rejoin(port, records, this, {
-      store,
-      sender: this.#sender,
-      shipper: this.#shipper,
-      transfers: this.#transfers,
-      flush: () => this.#transferPump.runUntil(() => this.#transfers.idle),
-    });
-    const takeover = new Takeover(port, this, store.marks);
-    takeover.begin(records);
-    this.#failoverPumps = [new Pump(port, takeover), new Pump(port, this.#rejoin), this.#transferPump];
-    // A stored copy of the shipping state may be older than the fence.
-    if (this.#rejoin.fence !== undefined) this.#shipper.endAt(this.#rejoin.fence);
-    if (store.marks.awaited) this.#runFailoverPumps();
+    this.#failover = new FailoverWork(port, records, this, { store, sender: this.#sender, shipper: this.#shipper });
     // Where the archive and the identities start must be stored before anything more is logged.
     if (isFirstRun) this.#saveAndTrim();
   }
@@ -158,12 +135,12 @@ export class Leaf extends DirectoryFollower {
 
   get drained(): boolean {
     const sent = this.#shipper.dueAt() === never && this.#forwarder.lanes.idle;
-    const passedOn = this.#rejoin.dueAt() === never && this.#transfers.idle;
+    const passedOn = !this.#failover.rejoining && this.#failover.transfers.idle;
     return sent && passedOn && this.#isSettled && this.#isArchived(this.#lastCounted);
   }
 
   get transfersTaken(): TransferIds {
-    return this.#transferReceiver.taken;
+    return this.#failover.receiver.taken;
   }
 
   get bucketFailing(): boolean {
@@ -176,13 +153,14 @@ export class Leaf extends DirectoryFollower {
     this.receiver.reconcile();
     // A shorter epoch or a seal can bring deadlines forward.
     if (reconfigured) this.port.wakeBy(this.port.now() + this.tuning.shipMs);
-    if (rendezvousChanged || this.#rejoin.dueAt() < never) this.reportNow();
+    if (rendezvousChanged || this.#failover.rejoining) this.reportNow();
   }
 
   /** Ships a parcel at once. The rendezvous may be a new one, which lacks the parcels that were not yet stable. */
   reportNow(): void {
     this.#shipper.reportNow();
-    for (const pump of [this.#shipPump, ...this.#failoverPumps]) pump.hurry();
+    this.#shipPump.hurry();
+    this.#failover.hurry();
     this.port.wakeBy(this.port.now());
   }
 
@@ -209,7 +187,7 @@ export class Leaf extends DirectoryFollower {
 
   /** Answers once the rendezvous knows of the readings, so that their windows stay incomplete until they are settled. */
   async transfer(request: RequestOf<"cell", "transfer">): Promise<ReplyOf<"cell", "transfer">> {
-    const taken = this.#transferReceiver.receive(request, this.port.now());
+    const taken = this.#failover.receiver.receive(request, this.port.now());
     this.port.wakeBy(this.port.now() + this.tuning.shipMs);
     const awaited = taken && !this.#deposed && request.transfers.some(({ readings }) => readings);
     return awaited && !(await this.shipUntil("applied")) ? unreachable : { ...done, taken };
@@ -264,7 +242,7 @@ export class Leaf extends DirectoryFollower {
   }
 
   cut({ round }: RequestOf<"cell", "cut">): ReplyOf<"cell", "cut"> {
-    if (this.#rejoin.dueAt() < never) return unreachable;
+    if (this.#failover.rejoining) return unreachable;
     const superseded = round !== undefined && !this.#settler.begin(round);
     const settledLately = this.#settler.settledLately(this.port.now());
     return { ...done, through: this.#lastCounted, unsure: this.#store.unsure.summary, superseded, settledLately };
@@ -309,7 +287,7 @@ export class Leaf extends DirectoryFollower {
 
   alarm(): void {
     const now = this.port.now();
-    this.#runFailoverPumps();
+    this.#failover.run();
     // Save when the sends end too, or a leaf that is evicted between every two alarms would never make progress.
     const sends = [this.#forwarder.lanes.run(), this.#shipPump.run()];
     this.port.background(Promise.all(sends).then(() => this.#saveAndTrim()));
@@ -364,13 +342,7 @@ export class Leaf extends DirectoryFollower {
   #countSources(changes: SourceRecord[]): void {
     const others = changes.filter(({ slot }) => !this.serves(slot));
     this.#store.sources.append(changes.filter(({ slot }) => this.serves(slot)));
-    if (others.length > 0) this.#transfers.post([{ sources: others }]);
-  }
-
-  #runFailoverPumps(): void {
-    for (const pump of this.#failoverPumps)
-      if (pump.ready)
-        this.port.background(pump.run().then(() => this.port.wakeBy(this.port.now() + this.tuning.shipMs)));
+    if (others.length > 0) this.#failover.transfers.post([{ sources: others }]);
   }
 
   get #deposed(): boolean {
@@ -379,7 +351,7 @@ export class Leaf extends DirectoryFollower {
 
   /** The last sequence that this leaf has counted or will count. What lies past a fence counts at other leaves. */
   get #lastCounted(): number {
-    return this.#rejoin.fence ?? this.#store.log.last;
+    return this.#failover.fence ?? this.#store.log.last;
   }
 
   #report(): Promise<void> {
@@ -423,7 +395,7 @@ export class Leaf extends DirectoryFollower {
 
   #pumpsCheckAt(): number {
     const { epochMs } = this.tuning;
-    const pumps = [this.#shipPump, this.#forwarder.lanes, this.#archivePump, ...this.#failoverPumps];
+    const pumps = [this.#shipPump, this.#forwarder.lanes, this.#archivePump, this.#failover];
     return Math.min(...pumps.map((pump) => pump.checkAt(epochMs)));
   }
 

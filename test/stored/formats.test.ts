@@ -1,6 +1,8 @@
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { gunzipSync, gzipSync } from "node:zlib";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { cellName } from "../../core/protocol/names.ts";
+import { leavesOf } from "../../core/tree/tree.ts";
 import { hour, iso, minute, second, T, World } from "../support/world.ts";
 
 /*
@@ -112,6 +114,22 @@ test.each(snapshots)("%s opens whole", async (file) => {
   expect(changes).toEqual(["firing", "resolved"]);
   expect(await world.run(world.worker.alert("quiet"))).toMatchObject({ firingCount: 41 });
   expect(await world.run(world.worker.tokens())).toHaveLength(1);
+});
+
+test.each(snapshots)("%s counts once through a failover of all its leaves", async (file) => {
+  const { world } = await open(file);
+  const { incarnation, tree } = await world.run(world.worker.directory("s"));
+  const leaves = leavesOf(tree).map((leaf) => cellName(incarnation, leaf));
+  world.cluster.tamper = ({ name, fromName }) =>
+    leaves.includes(name) || leaves.includes(fromName) ? "request" : undefined;
+  await world.send(round(1, T));
+  world.cluster.tamper = () => undefined;
+  await world.until(T + 4 * minute);
+  expect(await world.results()).toMatchObject([
+    { complete: true, rows: [{ n: 40, total: 40 }] },
+    { complete: true, rows: [{ n: 80, total: 240 }] },
+  ]);
+  expect((await world.run(world.worker.sources("s")))[0]).toMatchObject({ id: "0", counts: { accepted: 33 } });
 });
 
 const withoutArchive = ["format-1.json.gz", "format-2.json.gz"];

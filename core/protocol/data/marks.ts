@@ -31,6 +31,8 @@ export interface RangeMarks {
   ahead: [slot: number, sourceHash: number, time: number][];
   /** The `Idempotency-Key`s of readings that have no time of their own, each with its region. See `keyMark`. */
   keys: number[];
+  /** Another leaf may have taken some of these readings from another region. */
+  shared?: true | undefined;
 }
 
 /** A `Marks`, as it is stored and sent. */

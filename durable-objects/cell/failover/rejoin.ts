@@ -34,7 +34,7 @@ interface State {
   passed: number;
 }
 
-interface Parts {
+export interface RejoinParts {
   store: LeafStore;
   sender: HandoverSender;
   shipper: Shipper;
@@ -52,15 +52,17 @@ export class Rejoin implements PumpWork {
   readonly #port: Port;
   readonly #records: Records;
   readonly #leaf: SucceedingLeaf;
-  readonly #parts: Parts;
+  readonly #parts: RejoinParts;
   #state: State | undefined;
 
-  constructor(port: Port, records: Records, leaf: SucceedingLeaf, parts: Parts) {
+  constructor(port: Port, records: Records, leaf: SucceedingLeaf, parts: RejoinParts) {
     this.#port = port;
     this.#records = records;
     this.#leaf = leaf;
     this.#parts = parts;
     this.#state = records.get<State>(stateKey);
+    // The stored shipping state may be older than the fence.
+    if (this.#state) parts.shipper.endAt(this.#state.fence);
   }
 
   /** Undefined until a deposed leaf has learnt it. */

@@ -20,14 +20,11 @@ export class Takeover implements PumpWork {
   readonly #leaf: SucceedingLeaf;
   readonly #marks: ForeignMarks;
 
-  constructor(port: Port, leaf: SucceedingLeaf, marks: ForeignMarks) {
+  /** On a leaf that has just taken over, this starts the wait for them, and logs a gap for subscribers. */
+  constructor(port: Port, records: Records, leaf: SucceedingLeaf, marks: ForeignMarks) {
     this.#port = port;
     this.#leaf = leaf;
     this.#marks = marks;
-  }
-
-  /** Must be called before the leaf takes a reading. Does nothing unless it has just taken over. */
-  begin(records: Records): void {
     if (records.get(successorKey) === undefined) return;
     records.delete(successorKey);
     this.#distrustThePast();

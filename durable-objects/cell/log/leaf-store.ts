@@ -123,7 +123,19 @@ export class LeafStore {
     const verdicts = batch ? new RowJudge(batch, this.#bounds(now), memory).verdicts() : new Uint8Array(0);
     for (const written of byKey?.receipts.save() ?? []) this.receiptsWritten?.add(written);
     const counts = countVerdicts(verdicts, rejections);
-    const entry = this.log.append({ acceptedAt: now, counts, watched, region, rejections, key, batch, verdicts });
+    const { id, directory } = this.#holder;
+    const shared = directory.tree.owners.every((owner) => owner === id) ? undefined : true;
+    const entry = this.log.append({
+      acceptedAt: now,
+      counts,
+      watched,
+      region,
+      rejections,
+      shared,
+      key,
+      batch,
+      verdicts,
+    });
     this.unsure.add(entry);
     if (this.marks.awaited) this.marks.add([entry], now);
     this.#track(entry);

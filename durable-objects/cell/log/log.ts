@@ -25,6 +25,8 @@ interface Header {
   gap?: string | undefined;
   /** Set on an entry that settles readings or takes them from another leaf. It changes no source's record. */
   settled?: true | undefined;
+  /** Set unless the leaf owned every slot, and so could tell a resend from any region. */
+  shared?: true | undefined;
   /** As in an `Origin`. */
   key?: number | undefined;
   /** The times of its accepted readings. Null if it has none, and absent if an earlier release logged it. */
@@ -66,25 +68,10 @@ export class Log {
   }
 
   append(entry: NewEntry): LogEntry {
-    const { acceptedAt, counts, watched, region, rejections, gap, settled, key, batch, verdicts } = entry;
+    const { batch, verdicts } = entry;
     const after = this.#last;
     const through = after + Math.max(1, batch?.count ?? 0);
-    const span = batch && spanOf(batch, verdicts, Verdict.accepted);
-    const logged = {
-      acceptedAt,
-      counts,
-      watched,
-      region,
-      rejections,
-      gap,
-      settled,
-      key,
-      span,
-      batch,
-      verdicts,
-      after,
-      through,
-    };
+    const logged = { ...entry, span: batch && spanOf(batch, verdicts, Verdict.accepted), after, through };
     this.#last = through;
     this.#records.add(...recordOf(logged));
     return logged;
@@ -147,7 +134,8 @@ export class Log {
 
 /** An entry as it is stored: a header, the narrowed batch, and each row's verdict. */
 function recordOf(entry: LogEntry): [key: string, header: object, ...parts: Uint8Array[]] {
-  const { acceptedAt, counts, watched, region, rejections, gap, settled, key, span, batch, verdicts, through } = entry;
+  const { acceptedAt, counts, watched, region, rejections, gap, settled, shared, key, span, batch, verdicts, through } =
+    entry;
   const { pieces, ...packing } = batch ? narrow(batch) : { lanes: [], pieces: [] };
   const header = {
     acceptedAt,
@@ -157,6 +145,7 @@ function recordOf(entry: LogEntry): [key: string, header: object, ...parts: Uint
     rejections,
     gap,
     settled,
+    shared,
     key,
     span,
     rows: batch?.count ?? 0,

@@ -19,11 +19,14 @@ export class MarksBuilder {
   readonly #slots = new Map<number, number>();
   readonly #ahead = new Map<string, RangeMarks["ahead"][number]>();
   readonly #keys = new Set<number>();
+  #shared: true | undefined;
   readonly #times = { oldest: never, newest: -never };
 
   /** Adds the accepted and unsure rows in [from, to). */
-  add({ batch, verdicts, region, key, acceptedAt }: LogEntry, from = 0, to = verdicts.length): this {
+  add({ batch, verdicts, region, key, acceptedAt, shared, settled }: LogEntry, from = 0, to = verdicts.length): this {
     if (!batch) return this;
+    // Another leaf may have accepted a settled reading since the cut that it was compared with.
+    this.#shared ||= shared || settled;
     const { sources, sourceOfRow } = sourceIndexOf(batch);
     const newest = new Float64Array(sources.length).fill(-never);
     this.#times.oldest = Math.min(this.#times.oldest, findNewest(batch.times, verdicts, sourceOfRow, from, to, newest));
@@ -42,7 +45,13 @@ export class MarksBuilder {
 
   finish(): RangeMarks {
     const span = spanHolding(this.#times);
-    return { span, slots: packTimes(this.#slots), ahead: [...this.#ahead.values()], keys: [...this.#keys] };
+    return {
+      span,
+      slots: packTimes(this.#slots),
+      ahead: [...this.#ahead.values()],
+      keys: [...this.#keys],
+      shared: this.#shared,
+    };
   }
 
   /** False if there is no room. */

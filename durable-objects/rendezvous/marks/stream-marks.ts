@@ -70,6 +70,7 @@ export class StreamMarks {
     for (const marks of [this.#all, account.marks]) marks.addTimes(range);
     const suspicions: Suspicion[] = this.#repeats.add(range) ? ["times"] : [];
     this.#keys.add(leaf, range.keys, now);
+    if (!range.shared) return [];
     if (range.keys.length > 0 && this.#repeats.hasSeveralRegions && this.#keys.seenElsewhere(range.keys))
       suspicions.push("keys");
     return suspicions;

@@ -2,6 +2,7 @@ import { hullOf, spanHolding, type TimeSpan } from "../../../core/archive/spans.
 import type { QuerySet } from "../../../core/folds/query-set.ts";
 import { addTally, emptyTally, type Parcel, type Tally } from "../../../core/protocol/data/parcel.ts";
 import { earliestMs } from "../../../core/protocol/time.ts";
+import { rootId } from "../../../core/tree/tree.ts";
 import { sortable, under } from "../../../runtime/storage/keys.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
 import type { StreamMarksState } from "../marks/stream-marks.ts";
@@ -57,6 +58,8 @@ export class AggregateStore {
     this.tally = checkpoint?.tally ?? emptyTally();
     this.marks = new StreamMarks(records, checkpoint?.marks);
     if (checkpoint && !checkpoint.marks) {
+      // Leaves that have retired are in no ledger.
+      this.marks.addUnmarked(rootId, 0, spanHolding(this.tally), this.tally.newest);
       for (const [leaf, { through, heardAt }] of checkpoint.ledger)
         this.marks.addUnmarked(leaf, through, spanHolding(this.tally), heardAt);
     }
