@@ -49,11 +49,13 @@ export function callThroughQueue<Reply extends { ok: boolean; code?: string }>(
       answer ??= reply;
       onAnswer(undefined);
     });
+    // A short wait that ends at the deadline follows earlier attempts that were lost, which is not overload.
+    const waitedLong = () => caller.now() >= Math.max(endAt, sentAt + waitMs / 2);
     for (let queued = false; ; ) {
       await Promise.race([answered, ended, caller.sleep(suspectAfter.afterMs)]);
       if (answer) return answer;
       const now = caller.now();
-      if (failed && queued && now >= endAt) return tooSlow;
+      if (failed && queued && waitedLong()) return tooSlow;
       if (failed && ++failures < suspectAfter.failures && now < startedAt + suspectAfter.afterMs) return unreachable;
 
       const other = recentAnswer(caller, callee, sentAt);
@@ -67,7 +69,7 @@ export function callThroughQueue<Reply extends { ok: boolean; code?: string }>(
       if (answer || !found) return answer!;
       if (found.state === "replaced") return { ok: false, code: "stale", directory: found.directory };
       queued = found.state === "busy";
-      if (failed) return queued && caller.now() >= endAt ? tooSlow : unreachable;
+      if (failed) return queued && waitedLong() ? tooSlow : unreachable;
       if (found.state === "alive" || (!queued && caller.now() >= sentAt + resendMs)) return unreachable;
     }
   });
