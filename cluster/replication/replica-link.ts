@@ -40,8 +40,10 @@ export interface ReplicatedRole {
   readonly succession: Succession;
   /** While it is, changes are synced every second, and replicas expect that. */
   readonly busy: boolean;
-  /** Whether changes are synced within a second even when it is not busy. */
-  readonly syncsPromptly?: boolean;
+  /** If set, changes that nothing waits for are synced this long after the last sync, even when it is not busy. */
+  readonly syncAfterMs?: number;
+  /** Awaited before a piece is read, by a role that may start a sync in the middle of a turn. */
+  endOfTurn?(): Promise<void>;
   /** When it will next have something to do, if no call comes. */
   readonly wakeAt: number;
   readonly sequence: number;
@@ -91,17 +93,16 @@ export class ReplicaLink implements Consumer {
 
   dueAt(): number {
     const { current, ranges, syncedAt } = this.state;
-    const { sequence, busy, syncsPromptly } = this.#source.primary;
+    const { sequence, busy, syncAfterMs = never } = this.#source.primary;
     if (!current || this.through < sequence) return 0;
     if (ranges.length === 0) return never;
-    return this.syncRequested ? 0 : busy || syncsPromptly ? syncedAt + syncMs.busy : never;
+    return this.syncRequested ? 0 : syncedAt + (busy ? syncMs.busy : syncAfterMs);
   }
 
   async send(deadlineMs: number): Promise<boolean> {
     const [port, source, { state }] = [this.#port, this.#source, this];
     this.sending = true;
-    // Such a role may start a sync in the middle of a turn, and a piece must not hold half of one.
-    if (source.primary.syncsPromptly) await port.sleep(0);
+    if (source.primary.endOfTurn) await source.primary.endOfTurn();
     const [mark, copying] = [source.primary.mark(), state.mark === null];
     this.syncRequested = false;
     const { ranges, final } = this.copy.read(port.store);

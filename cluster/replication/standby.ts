@@ -15,6 +15,8 @@ const claimAgainMs = 5000;
 export interface StandbyRole extends Pick<MonitoringReplica, "probe" | "refresh"> {
   readonly primaryName: string;
   readonly succession: Succession;
+  /** How many pieces are applied at once. */
+  readonly batchPieces: number;
   /** Has the register name this object as the primary, if it lists it as in sync. A `reason` marks a planned move. */
   promote(reason: string | undefined): Promise<unknown>;
 }
@@ -34,7 +36,7 @@ export class Standby implements MonitoringReplica {
     this.#id = idOf(port.name);
     this.#records = new Records(local);
     this.#role = role;
-    this.#pieces = new PieceLog(port.store, this.#records);
+    this.#pieces = new PieceLog(port.store, this.#records, role.batchPieces);
     this.failureDetector = new FailureDetector(port, this, this.#pieces.expectedBy);
   }
 

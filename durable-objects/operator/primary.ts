@@ -14,12 +14,17 @@ import { type Gate, gatedPort } from "./replication/gated-port.ts";
 import { copiedKeys, localStoreOf, type Membership } from "./replication/membership.ts";
 import { OperatorReplicas } from "./replication/replicas.ts";
 
+/**
+ * How long writes that nothing waits for, such as the trimming of an outbox, may stay unsynced. A query's mostly go
+ * with its next result. An alert's go sooner, so that a successor seldom sends a delivered webhook again.
+ */
+const syncAfterMs = { alert: 1000, query: 15_000 } as const;
+
 /** The primary of an operator: runs its work, and replicates its store to the standby. */
 export class Primary implements ReplicatedRole, Gate, OperatorHost {
   readonly active: ActiveOperator;
   /** An operator sends no heartbeats of its own: its standby expects to hear from it only when `wakeAt` has come. */
   readonly busy = false;
-  readonly syncsPromptly = true;
   /** Counts the times that `mark` has found new writes. */
   sequence: number;
   readonly #port: Port;
@@ -48,8 +53,13 @@ export class Primary implements ReplicatedRole, Gate, OperatorHost {
     return this.#membership.members.succession;
   }
 
+  get syncAfterMs(): number {
+    return this.active.work.kind === "alert" ? syncAfterMs.alert : syncAfterMs.query;
+  }
+
+  /** No sooner than the next sync, which mostly tells the standby that the work is done. */
   get wakeAt(): number {
-    return this.active.dueAt;
+    return Math.max(this.active.dueAt, this.#port.now() + this.syncAfterMs);
   }
 
   get store(): Store {
@@ -70,6 +80,10 @@ export class Primary implements ReplicatedRole, Gate, OperatorHost {
     return { ledger: {}, sequence: this.sequence };
   }
 
+  endOfTurn(): Promise<void> {
+    return this.#port.sleep(0);
+  }
+
   sendPiece(replica: Replica, piece: StorePiece, deadlineMs: number) {
     return this.#port.call("operator", this.#replicas.nameOf(replica), "mirror", piece, deadlineMs);
   }
@@ -78,8 +92,8 @@ export class Primary implements ReplicatedRole, Gate, OperatorHost {
     if (!this.replicated) return true;
     const endsAt = this.#port.now() + withinMs;
     const before = this.sequence;
-    // Lets the caller's turn end, so that all its writes are covered.
-    await this.#port.sleep(0);
+    // Lets the caller reach its next await, so that all its writes are covered.
+    await Promise.resolve();
     // New writes need a new piece, whose answer is confirmation enough.
     if (confirm && this.mark().sequence === before && !(await this.#isConfirmed())) this.#unmarked = true;
     const { sequence } = this.mark();

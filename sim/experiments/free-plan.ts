@@ -18,10 +18,12 @@ export interface Setup {
   queries?: number;
   subscriber?: boolean;
   silenceAlert?: boolean;
+  replicas?: number;
 }
 
 export const setups: Record<string, Setup> = {
   "1 sensor every 10 s": { sensors: 1, everyMs: 10_000 },
+  "the same, with no replicas": { sensors: 1, everyMs: 10_000, replicas: 0 },
   "the same, with a second query": { sensors: 1, everyMs: 10_000, queries: 2 },
   "the same, with a subscriber": { sensors: 1, everyMs: 10_000, subscriber: true },
   "the same, with a silence alert": { sensors: 1, everyMs: 10_000, silenceAlert: true },
@@ -40,14 +42,14 @@ export const setups: Record<string, Setup> = {
 
 /** A day's use, from `countedMs` of steady traffic under `WINDOW 1m` queries, with an issued token and the cron trigger. */
 export async function useOfADay(setup: Setup, countedMs: number) {
-  const { sensors, everyMs, batched, queries = 1, subscriber, silenceAlert } = setup;
+  const { sensors, everyMs, batched, queries = 1, subscriber, silenceAlert, replicas = 1 } = setup;
   const startMs = Date.UTC(2026, 0, 1);
   const cluster = new Cluster(1, startMs);
   const { scheduler } = cluster;
   const worker = new SimulatedWorker(cluster);
   worker.startCron();
   // A short retention, so that the day also pays for dropping results.
-  await scheduler.run(worker.putStream("s", { retention: "1h" }));
+  await scheduler.run(worker.putStream("s", { retention: "1h", replicas }));
   for (const name of ["AVG", "MAX"].slice(0, queries))
     await scheduler.run(worker.putQuery(name, `SELECT source, ${name}(v) FROM s GROUP BY source WINDOW 1m`));
   if (silenceAlert) await scheduler.run(worker.putAlert("quiet", { stream: "s", silent: "5m" }));

@@ -7,6 +7,8 @@ import { localStoreOf, type Membership } from "./membership.ts";
 
 /** A replica of an operator, which the operator's location lists. */
 export class OperatorStandby implements StandbyRole {
+  /** A piece mostly holds one result, so with a short retention many results expire before they are applied. */
+  readonly batchPieces = 256;
   readonly standby: Standby;
   readonly #port: Port;
   readonly #membership: Membership;

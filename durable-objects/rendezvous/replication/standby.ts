@@ -8,6 +8,8 @@ import type { Records } from "../../../runtime/storage/records.ts";
 
 /** A replica of the rendezvous, which the directory lists. */
 export class RendezvousStandby extends DirectoryFollower implements StandbyRole {
+  /** Most rows of the rendezvous's logs are deleted again within this many pieces. */
+  readonly batchPieces = 32;
   readonly standby: Standby;
 
   constructor(port: Port, records: Records, directory: Directory) {
