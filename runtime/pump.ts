@@ -3,6 +3,8 @@ import { type Caller, callDeadlineMs, promptDeadlineMs } from "./port.ts";
 
 /** Well below the ten idle seconds after which the object could be evicted and forget a message's outcome. */
 const followUpMs = 1000;
+/** How soon sending resumes after a restart, for an owner that needs no alarm to hear how a message has fared. */
+const resumeMs = 3000;
 const pauseMsMin = 250;
 /** Pauses stay short for ten minutes, so that sending resumes within seconds of a brief outage. */
 const shortOutage = { forMs: 600_000, pauseMsMax: 3000, deadlineMsMax: 5000 } as const;
@@ -37,6 +39,12 @@ export class Pump {
   checkAt(epochMs: number): number {
     const now = this.#clock.now();
     return this.#sending.busy || this.dueAt <= now ? now + Math.min(epochMs, followUpMs) : this.dueAt;
+  }
+
+  /** As `checkAt`, for an owner that looks again whenever `run` ends. Another deadline mostly comes first, which saves an alarm. */
+  get resumeAt(): number {
+    const now = this.#clock.now();
+    return this.#sending.busy || this.dueAt <= now ? now + resumeMs : this.dueAt;
   }
 
   /** Whether `run` would send anything. */

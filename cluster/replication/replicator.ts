@@ -114,8 +114,10 @@ export class Replicator implements LinkSource {
 
   /** Starts whatever is due, and returns when to look again. */
   pump(): number {
-    this.#consumers.start();
-    return this.#consumers.checkAt(syncMs.busy);
+    this.#consumers.start(() => this.#port.wakeBy(this.#consumers.resumeAt));
+    // A replica that keeps failing must be removed on time, even while a piece is in flight.
+    const failing = this.links.some(({ failingSince }) => failingSince < never);
+    return failing ? this.#consumers.checkAt(syncMs.busy) : this.#consumers.resumeAt;
   }
 
   /** How soon a replica should expect its next piece; null if none is due. */

@@ -58,9 +58,14 @@ export class Consumers<Key, Each extends Consumer = Consumer> {
     return this.#entries.delete(key);
   }
 
-  /** Starts every send that is due, in the background. */
-  start(): void {
-    for (const { pump } of this.#entries.values()) if (pump.ready) this.port.background(pump.run());
+  /** Starts every send that is due, in the background. `ended` is called as each consumer's run ends. */
+  start(ended?: () => void): void {
+    for (const { pump } of this.#entries.values()) if (pump.ready) this.port.background(pump.run().then(ended));
+  }
+
+  /** When the owner should call `start` again, if it gave that an `ended`; see `Pump.resumeAt`. */
+  get resumeAt(): number {
+    return Math.min(...this.pumps.map((pump) => pump.resumeAt));
   }
 
   /** When the owner should call `start` again; see `Pump.checkAt`. */

@@ -111,11 +111,9 @@ export class Dispatcher {
 
   /** Starts whatever is due, and returns when to look again. */
   pump(): number {
-    const { epochMs } = this.#context.tuning;
-    const { lanes } = this.#publisher;
-    lanes.run();
-    for (const pump of this.#operators.pumps) this.#port.background(pump.run());
-    return Math.min(lanes.checkAt(epochMs), this.#operators.checkAt(epochMs));
+    const consumers = [this.#publisher.lanes, this.#operators];
+    for (const each of consumers) each.start(() => this.#port.wakeBy(this.pump()));
+    return Math.min(...consumers.map(({ resumeAt }) => resumeAt));
   }
 
   /** Sends the operators, or one query's, every stable result, and waits for that. False if a send failed. */
