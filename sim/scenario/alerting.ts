@@ -2,7 +2,8 @@ import { ok, strictEqual } from "node:assert";
 import { isDeepStrictEqual } from "node:util";
 import type { Result } from "../../core/protocol/schemas/replies.ts";
 import { floorTo } from "../../core/protocol/time.ts";
-import { timesOf } from "../checkers/sent.ts";
+import type { Sent } from "../checkers/sent.ts";
+import { regionsOf, timesOf } from "../checkers/sent.ts";
 import type { ScenarioContext } from "./context.ts";
 import type { DerivedModel } from "./derived-model.ts";
 import type { Row } from "./query-model.ts";
@@ -79,8 +80,10 @@ export class Alerting {
     );
     const withReadings = new Set(history.map(endOf));
     const { sent, deletions, settings } = this.#context;
-    // A window whose readings were deleted has left the history.
-    for (const { oldest, newest } of sent.filter((reading) => deletions.picking(reading).length > 0).map(timesOf))
+    // A window has left the history if its readings were deleted, or were repeats that another region stamped anew.
+    const mayHaveLeft = (reading: Sent) =>
+      deletions.picking(reading).length > 0 || (reading.time === undefined && regionsOf(reading) > 1);
+    for (const { oldest, newest } of sent.filter(mayHaveLeft).map(timesOf))
       for (
         let end = floorTo(oldest - lengthMs, everyMs) + (lengthMs % everyMs);
         end <= newest + 2 * lengthMs;
