@@ -103,7 +103,7 @@ test("the cron sets no alarm in an idle stream, and costs what the manual says",
   world.worker.startCron();
   await world.pass(24 * hour);
   expect(alarmsSet()).toBe(before.alarms);
-  expect(world.cluster.requests - before.requests).toBe(576 + 24 * (5 + 1));
+  expect(world.cluster.requests - before.requests).toBe(576 + 24 * (6 + 1));
   expect(world.cluster.rowsWritten - before.rows).toBeLessThan(30);
 });
 

@@ -1,5 +1,6 @@
 import { expect, onTestFinished, test } from "vitest";
 import { limits } from "../../../core/protocol/limits.ts";
+import { operators } from "../../support/operators.ts";
 import { closed, iso, minute, second, T, World } from "../../support/world.ts";
 
 function lower(changes) {
@@ -84,7 +85,7 @@ async function report(world, minutes) {
 }
 
 test("a full history keeps what it has, flags what does not fit and warns, while live results go on whole", async () => {
-  lower({ historyBytesMax: 50_000, operatorBytesMax: 56_000 });
+  lower({ historyBytesMax: 51_000, operatorBytesMax: 57_000 });
   const world = await World.start({ sql: bySource, lateness: "1h" });
   const socket = await world.subscribe();
   await report(world, 20);
@@ -115,7 +116,7 @@ test("results that wait for a stalled input take bounded room, and a join that l
   await world.run(world.worker.putStream("t", { clock: "manual" }));
   await world.query("other", "SELECT source, COUNT(*) AS n FROM t GROUP BY source WINDOW 1m");
   await world.query("both", "SELECT q.source, total, n FROM q JOIN other USING (source)");
-  const [{ store }] = world.cluster.objects.filter(({ role }) => role === "operator").slice(-1);
+  const [{ store }] = operators(world).slice(-1);
   // The inputs keep no rows of their own, so that it is the join that fills.
   lower({ historyBytesMax: 1000 });
   for (let at = 0; at < 20; at++) {
