@@ -10,7 +10,7 @@ import {
   workKinds,
   workOf,
 } from "../core/usage/days.ts";
-import { phaseAt, rounded, stepMax } from "../core/usage/rounding.ts";
+import { phaseAt, requestStepMax, rounded, stepMax } from "../core/usage/rounding.ts";
 import { holdsData } from "./alarm.ts";
 import type { Store } from "./port.ts";
 import { Records } from "./storage/records.ts";
@@ -117,7 +117,8 @@ export class UsageMeter {
   }
 
   #rounded(work: Work): Work {
-    return workOf((kind) => rounded(work[kind], this.#phase, this.#precision === "coarse" ? stepMax : 1));
+    if (this.#precision === "coarse") return workOf((kind) => rounded(work[kind], this.#phase, stepMax));
+    return workOf((kind) => rounded(work[kind], this.#phase, 1, kind === "requests" ? requestStepMax : stepMax));
   }
 
   #save(now: number, today: Work): void {

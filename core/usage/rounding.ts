@@ -5,6 +5,8 @@
  */
 
 export const stepMax = 64;
+/** Requests are a fraction of the rows, so they need a smaller step to be as accurate. */
+export const requestStepMax = 32;
 /** A step is at most this share of its count, so small counts are exact. */
 const stepShare = 1 / 32;
 /** An object is evicted after this long idle, so its instances start at least this far apart. */
@@ -18,7 +20,7 @@ export function phaseAt(timeMs: number): number {
 }
 
 /** The mean over all phases is `count`. A value that is already rounded stays the same under any phase. */
-export function rounded(count: number, phase: number, stepMin = 1): number {
-  const step = Math.min(stepMax, 2 ** Math.floor(Math.log2(Math.max(stepMin, count * stepShare))));
+export function rounded(count: number, phase: number, stepMin = 1, largest = stepMax): number {
+  const step = Math.min(largest, 2 ** Math.floor(Math.log2(Math.max(stepMin, count * stepShare))));
   return step * Math.floor(count / step + phase);
 }

@@ -16,6 +16,8 @@ const roundKey = "round";
 const pageSources = 2000;
 /** Rounds are at least a tenth of `silent` apart, clamped to this range. */
 const intervalMs = { least: 200, most: 60_000 } as const;
+/** A round rests in proportion to its work. A page that takes longer than this has waited for a failover. */
+const pageMsMax = 1000;
 /** A round that starts later than this is taken to follow an outage. */
 const lateMs = 1000;
 
@@ -72,22 +74,23 @@ export class SilenceEvaluator {
     const overdueMs = this.#round && !this.#round.adjourned ? startedAt - this.#round.dueAt : 0;
     const adjourned = overdueMs > lateMs;
     const directory = await this.#directory();
-    const firstSilentAt = await this.#checkSources(directory, startedAt, adjourned);
+    const { firstSilentAt, pages } = await this.#checkSources(directory, startedAt, adjourned);
     if (this.#ended) return;
     const now = port.now();
-    const restMs = Math.max(intervalMs.least, Math.min(intervalMs.most, silentMs / 10), 5 * (now - startedAt));
+    const workMs = Math.min(now - startedAt, pages * pageMsMax);
+    const restMs = Math.max(intervalMs.least, Math.min(intervalMs.most, silentMs / 10), 5 * workMs);
     const wantedAt = this.#groups.keys.length > 0 ? now : firstSilentAt;
     const dueAt = adjourned ? now + Math.min(silentMs, 4 * overdueMs) : Math.max(wantedAt, now + restMs);
     this.#round = { dueAt, adjourned, replication: directory ? replicationOf(tuningOf(directory.settings)) : "none" };
     this.#records.put(roundKey, this.#round);
   }
 
-  /** Fires and resolves sources. Returns the first time at which another could be silent. */
-  async #checkSources(directory: Directory | null, time: number, adjourned: boolean): Promise<number> {
+  /** Fires and resolves sources. `firstSilentAt` is the first time at which another could be silent. */
+  async #checkSources(directory: Directory | null, time: number, adjourned: boolean) {
     const groups = this.#groups;
     const newRule = this.#round === undefined;
     const unseen = new Set(groups.keys);
-    let firstSilentAt = time + this.#silentMs;
+    let [firstSilentAt, pages] = [time + this.#silentMs, 0];
     for (let after: string | null = null, more = directory !== null; more; more = after !== null) {
       const page = await listSources(this.#port, directory!, { after, limit: pageSources, wanted: () => true });
       // A deposed leaf may have had readings from any source until its failover, which may have been just now. So the
@@ -97,7 +100,8 @@ export class SilenceEvaluator {
           (lastSeen ?? time) + this.#silentMs <= time && !groups.isFiring(groupKeyOf({ source })),
       );
       const blindUntil = Math.max(deposedAt(directory), deposedAt(suspect ? await this.#directory() : null));
-      if (this.#ended) return firstSilentAt;
+      pages++;
+      if (this.#ended) return { firstSilentAt, pages };
       for (const { id: source, lastSeen } of page.sources) {
         if (lastSeen === null) continue;
         const [key, row] = [groupKeyOf({ source }), { source, lastSeen: formatTime(lastSeen) }];
@@ -112,7 +116,7 @@ export class SilenceEvaluator {
     // Unlisted sources have been forgotten, unless a leaf that was deposed at either end of this round has them.
     const forgotten = unseen.size > 0 && hasNoDeposedLeaf(directory) && hasNoDeposedLeaf(await this.#directory());
     if (forgotten && !this.#ended) for (const key of unseen) groups.clear(key, null, time);
-    return firstSilentAt;
+    return { firstSilentAt, pages };
   }
 
   #directory(): Promise<Directory | null> {
