@@ -7,8 +7,9 @@ const followUpMs = 1000;
 const resumeMs = 3000;
 const pauseMsMin = 250;
 /** Pauses stay short for ten minutes, so that sending resumes within seconds of a brief outage. */
-const shortOutage = { forMs: 600_000, pauseMsMax: 3000, deadlineMsMax: 5000 } as const;
-const longOutage = { pauseMsMax: 30_000, deadlineMsMax: callDeadlineMs } as const;
+export const shortOutage = { forMs: 600_000, pauseMsMax: 3000, deadlineMsMax: 5000 } as const;
+/** A pump forgets how long it has been failing when its object is evicted. An owner that stores that can pause so itself. */
+export const longOutage = { pauseMsMax: 30_000, deadlineMsMax: callDeadlineMs } as const;
 
 export interface PumpWork {
   /** When the next message is due. It may be long past, or infinity if there is none. */

@@ -10,7 +10,7 @@ import {
   workKinds,
   workOf,
 } from "../core/usage/days.ts";
-import { phaseAt, requestStepMax, rounded, stepMax } from "../core/usage/rounding.ts";
+import { phaseAt, requestFineness, rounded, stepMax } from "../core/usage/rounding.ts";
 import { holdsData } from "./alarm.ts";
 import type { Store } from "./port.ts";
 import { Records } from "./storage/records.ts";
@@ -118,7 +118,7 @@ export class UsageMeter {
 
   #rounded(work: Work): Work {
     if (this.#precision === "coarse") return workOf((kind) => rounded(work[kind], this.#phase, stepMax));
-    return workOf((kind) => rounded(work[kind], this.#phase, 1, kind === "requests" ? requestStepMax : stepMax));
+    return workOf((kind) => rounded(work[kind], this.#phase, 1, kind === "requests" ? requestFineness : 1));
   }
 
   #save(now: number, today: Work): void {

@@ -70,6 +70,10 @@ export interface LinkSource {
 export class ReplicaLink implements Consumer {
   readonly state: ReplicaProgress;
   readonly copy: StoreCopy;
+  /** The `ranges` as they were last stored. They may be wider than need be, but must cover every write since. */
+  storedRanges: KeyRange[];
+  /** Whether a piece has been accepted since `state` was stored. */
+  unsaved = false;
   /** Infinite unless the last piece failed. */
   failingSince = never;
   /** Makes any changes due at once. */
@@ -84,6 +88,7 @@ export class ReplicaLink implements Consumer {
     this.#source = source;
     this.state = state;
     this.copy = new StoreCopy(state);
+    this.storedRanges = state.ranges;
   }
 
   /** A replica that is still getting its first copy holds nothing back. */
@@ -113,12 +118,15 @@ export class ReplicaLink implements Consumer {
     this.failingSince = reply.ok ? never : Math.min(this.failingSince, port.now());
     if (reply.ok) state.head = reply.head;
     const accepted = state.head === piece.id;
+    // A busy primary writes the same ranges again at once. If it restarts with the older state, it repeats a piece.
+    const mayWait = state.current && source.primary.busy;
     this.copy.settle(accepted);
     if (accepted && final) {
       if (copying) state.mark = source.stable();
       else Object.assign(state, { mark, current: true, syncedAt: port.now() });
     } else this.syncRequested = true;
-    if (accepted) source.save();
+    if (accepted && !mayWait) source.save();
+    this.unsaved ||= accepted && mayWait;
     source.settled();
     return reply.ok;
   }

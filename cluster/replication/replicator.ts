@@ -1,6 +1,7 @@
 import { never } from "../../core/protocol/time.ts";
 import { Consumers } from "../../runtime/outbox/consumers.ts";
 import type { KeyRange, Port, Store } from "../../runtime/port.ts";
+import { covers } from "../../runtime/storage/key-ranges.ts";
 import { Records } from "../../runtime/storage/records.ts";
 import {
   type LinkSource,
@@ -48,7 +49,8 @@ export class Replicator implements LinkSource {
     this.#consumers = new Consumers(port);
     this.primary = primary;
     this.store = trackChanges(port.store, (range) => {
-      for (const { copy } of this.links) if (copy.note(range)) this.save();
+      for (const { copy } of this.links) copy.note(range);
+      if (this.links.some(({ storedRanges }) => !covers(storedRanges, range))) this.save();
       primary.written?.();
     });
     this.links = (this.#records.get<ReplicaProgress[]>(progressKey) ?? []).map((state) => this.#addLink(state));
@@ -114,6 +116,7 @@ export class Replicator implements LinkSource {
 
   /** Starts whatever is due, and returns when to look again. */
   pump(): number {
+    if (this.links.some(({ unsaved }) => unsaved) && !this.primary.busy) this.save();
     this.#consumers.start(() => this.#port.wakeBy(this.#consumers.resumeAt));
     // A replica that keeps failing must be removed on time, even while a piece is in flight.
     const failing = this.links.some(({ failingSince }) => failingSince < never);
@@ -135,6 +138,7 @@ export class Replicator implements LinkSource {
       this.#saving = false;
       const states = this.links.map(({ state }) => state);
       this.#records.put(progressKey, states);
+      for (const link of this.links) Object.assign(link, { storedRanges: link.state.ranges, unsaved: false });
     };
     this.#port.background(Promise.resolve().then(write));
   }

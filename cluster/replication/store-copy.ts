@@ -47,12 +47,10 @@ export class StoreCopy {
     this.#unread = state.ranges;
   }
 
-  /** Records a write. True if `state.ranges` has grown. */
-  note(range: KeyRange): boolean {
+  /** Records a write. */
+  note(range: KeyRange): void {
     if (!covers(this.#unread, range)) this.#unread = withRange(this.#unread, range);
-    if (covers(this.#state.ranges, range)) return false;
-    this.#state.ranges = withRange(this.#state.ranges, range);
-    return true;
+    if (!covers(this.#state.ranges, range)) this.#state.ranges = withRange(this.#state.ranges, range);
   }
 
   /** The next piece. If it is `final`, it makes the copy equal to the store as it is now. */

@@ -5,8 +5,7 @@
  */
 
 export const stepMax = 64;
-/** Requests are a fraction of the rows, so they need a smaller step to be as accurate. */
-export const requestStepMax = 32;
+
 /** A step is at most this share of its count, so small counts are exact. */
 const stepShare = 1 / 32;
 /** An object is evicted after this long idle, so its instances start at least this far apart. */
@@ -14,13 +13,16 @@ const tickMs = 10_000;
 /** Times the usual periods of sensors, in ticks, this is far from any simple fraction, so phases do not cycle. */
 const stride = 0.853133;
 
+/** Requests are a fraction of the rows, so smaller steps for them add few writes. */
+export const requestFineness = 2;
+
 /** In [0, 1). Instances that start at regular times get phases that are spread more evenly than random ones. */
 export function phaseAt(timeMs: number): number {
   return (Math.floor(timeMs / tickMs) * stride) % 1;
 }
 
 /** The mean over all phases is `count`. A value that is already rounded stays the same under any phase. */
-export function rounded(count: number, phase: number, stepMin = 1, largest = stepMax): number {
-  const step = Math.min(largest, 2 ** Math.floor(Math.log2(Math.max(stepMin, count * stepShare))));
+export function rounded(count: number, phase: number, stepMin = 1, fineness = 1): number {
+  const step = Math.min(stepMax, 2 ** Math.floor(Math.log2(Math.max(stepMin, (count * stepShare) / fineness))));
   return step * Math.floor(count / step + phase);
 }

@@ -40,7 +40,7 @@ const failover = {
 afterEach(() => vi.restoreAllMocks());
 
 test("with no fault planted a run passes, though its leaf fails over", async () => {
-  const { notes } = await runScenario(1, failover);
+  const { notes } = await runScenario(3, failover);
   expect(notes.get("readings heard")).toBeGreaterThan(0);
   expect(notes.get("failover: leaf")).toBeGreaterThan(0);
 });

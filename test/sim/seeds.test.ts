@@ -21,6 +21,14 @@ test("one seed decides a run", async () => {
   expect(trace(await runScenario(7))).toEqual(trace(await runScenario(7)));
 });
 
+/** A short run in which leaves and matchers split. */
+const growing = {
+  durationMs: 15_000,
+  settleMs: 60_000,
+  settings: { clock: "wall", epoch: "200ms", cellCapacity: 6 },
+  cuts: 0,
+};
+
 afterEach(() => vi.restoreAllMocks());
 
 test("the checkers notice when the ledger check is taken out", async () => {
@@ -44,7 +52,11 @@ test("the checkers notice when a pane drops a parcel's partial aggregate", async
 
 test("the checkers notice when a handover leaves identities behind", async () => {
   vi.spyOn(Identities.prototype, "absorb").mockReturnValue();
-  await expectFailure(/Reading \d+ counts \d+ times/, 29);
+  await expectFailure(/Reading \d+ counts \d+ times/, 7, {
+    ...growing,
+    settings: { ...growing.settings, dedupe: true },
+    tunables: {},
+  });
 });
 
 test("the checkers notice when a leaf goes on serving slots that it has frozen", async () => {
@@ -68,7 +80,7 @@ test("the checkers notice when a gateway repeats a message", async () => {
 
 test("the checkers notice when a new matcher does not wait for the gateways' filters", async () => {
   vi.spyOn(FilterRegistry.prototype, "awaited").mockReturnValue([]);
-  await expectFailure(/never heard reading/, 33);
+  await expectFailure(/never heard reading/, 8, { ...growing, filter: { where: "TRUE", passes: () => true } });
 });
 
 test("the checkers notice when a gateway resumes without what was missed", async () => {

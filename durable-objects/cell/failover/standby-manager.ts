@@ -63,8 +63,10 @@ export class StandbyManager {
     const cell = cellOf(directory.tree, this.#holder.id);
     if (!cell || cell.deposed || tuning.replicas === 0) return 0;
     const rate = meanLoad(this.#load().calls) * callsPerSecondMax;
-    // A cell that has just taken over has no load history yet, so it keeps its standbys for a while.
-    const keeps = rate >= rates.keep || this.#port.now() < this.#wokeAt + 3 * heartbeatTimeoutMs;
+    // A cell that has just taken over or restarted has little load history, so it keeps its standbys for a while.
+    const since = this.#port.now() - 3 * heartbeatTimeoutMs;
+    const tookOver = directory.tree.events.some(({ type, time }) => type === "failover" && time > since);
+    const keeps = rate >= rates.keep || (this.#wokeAt > since && (rate > 0 || tookOver));
     return (this.#listed.length > 0 ? keeps : rate >= rates.add) ? tuning.replicas + cell.level : 0;
   }
 

@@ -10,6 +10,7 @@ import { Cache } from "../../../runtime/cache/cache.ts";
 import { entryBytes } from "../../../runtime/cache/weight.ts";
 import type { Port } from "../../../runtime/port.ts";
 import type { PumpWork } from "../../../runtime/pump.ts";
+import { longOutage, shortOutage } from "../../../runtime/pump.ts";
 import type { Log, LogEntry } from "../log/log.ts";
 import { ParcelBuilder } from "./parcel-builder.ts";
 import { Uplink } from "./uplink.ts";
@@ -88,6 +89,7 @@ export class Shipper implements PumpWork {
   reportNow(): void {
     this.state.quiet = false;
     this.#behind = true;
+    this.#sentAt = Number.NEGATIVE_INFINITY;
   }
 
   /** For a deposed leaf: the rendezvous has its log up to `fence` for good, and takes no more. */
@@ -97,7 +99,9 @@ export class Shipper implements PumpWork {
 
   dueAt(): number {
     if (this.#deposed) return never;
-    const { quiet, applied, stable, askAt } = this.state;
+    const { quiet, applied, stable, askAt, failingSince } = this.state;
+    if (failingSince !== null && this.#sentAt > failingSince + shortOutage.forMs)
+      return this.#sentAt + longOutage.pauseMsMax;
     if (!quiet) return this.#behind ? 0 : this.#shippedAt + this.#holder.tuning.shipMs;
     if (this.#log.last > applied) return 0;
     if (applied <= stable) return Number.POSITIVE_INFINITY;

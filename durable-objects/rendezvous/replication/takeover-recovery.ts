@@ -5,9 +5,7 @@ import { cellOf, rootId } from "../../../core/tree/tree.ts";
 import { fanOut } from "../../../runtime/calls.ts";
 import { type Port, promptDeadlineMs } from "../../../runtime/port.ts";
 import type { PumpWork } from "../../../runtime/pump.ts";
-
-/** The pump slows down by itself, but forgets that when its object is evicted between two calls. */
-const longOutage = { afterMs: 600_000, pauseMs: 30_000 } as const;
+import { longOutage, shortOutage } from "../../../runtime/pump.ts";
 
 /**
  * After a takeover, keeps calling the objects that may not know of it: it asks the leaves that have not reported to
@@ -43,7 +41,7 @@ export function takeoverRecovery(port: Port, holder: DirectoryHolder, unreported
       await refreshDirectory(port, holder);
     }
     const tookOverAt = tree.events.findLast(({ type, cell }) => type === "failover" || cell === rootId)?.time ?? 0;
-    nextAt = pending() && port.now() > tookOverAt + longOutage.afterMs ? port.now() + longOutage.pauseMs : 0;
+    nextAt = pending() && port.now() > tookOverAt + shortOutage.forMs ? port.now() + longOutage.pauseMsMax : 0;
     return !pending();
   };
   return { dueAt: () => (pending() ? nextAt : never), send };

@@ -17,7 +17,11 @@ const away = { ok: false, code: "unreachable" };
 async function open(answers, known = answers.length) {
   const world = await World.start({ sql: "" });
   const real = await world.run(world.worker.directory("s"));
-  const cells = answers.map((_, index) => ({ ...real.tree.cells[0], id: index + 1, deposed: { time: 0 } }));
+  const cells = answers.map((_, index) => ({
+    ...real.tree.cells[0],
+    id: index + 1,
+    deposed: { time: 0, rejoined: true },
+  }));
   const directoryOf = (count) => ({ ...real, tree: { ...real.tree, cells: cells.slice(0, count) } });
   let cut;
   const call = async (role, name, method, request) => {

@@ -164,10 +164,11 @@ test("a deposed primary that has not heard of it gives no stale history", async 
 
 test("a history with files survives one takeover after another", async () => {
   const world = await World.start({ wait: "1s" });
+  world.worker = new SimulatedWorker(world.cluster, "afr");
   shrinkHistories(world);
   for (let takeovers = 0; takeovers < 3; takeovers++) {
     for (let count = 0; count < 15; count++, await world.pass(minute)) await world.send({ v: 1 });
-    const heal = await cut(world, primaryOf(world, "keep").name);
+    const heal = await cut(world, hostIn(primaryOf(world, "keep").name));
     expect(await world.rows()).toHaveLength(15 * (takeovers + 1));
     heal();
   }

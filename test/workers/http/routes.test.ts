@@ -69,7 +69,7 @@ const rows = [
   ["POST /v1/streams/:name/seal", adminOnly, 200, "/v1/streams/air/seal", '{"through": 0}'],
   ["GET /v1/streams/:name/files", adminOnly, 200, "/v1/streams/air/files"],
   ["GET /v1/streams/:name/tree", adminOnly, 200, "/v1/streams/air/tree"],
-  ["POST /v1/streams/:name/cells/:id/abandon", adminOnly, 409, "/v1/streams/air/cells/cell-1/abandon"],
+  ["POST /v1/streams/:name/cells/:id/abandon", adminOnly, "409 not_deposed", "/v1/streams/air/cells/cell-1/abandon"],
   ["GET /v1/streams/:name/sources", adminOnly, 200, "/v1/streams/air/sources"],
   ["GET /v1/streams/:name/sources/:id", adminOnly, 200, "/v1/streams/air/sources/s7"],
   ["DELETE /v1/streams/:name/sources/:id", adminOnly, 204, "/v1/streams/air/sources/s7"],
