@@ -46,5 +46,5 @@ async function abandon(stream: string, cell: string, options: TreeOptions): Prom
   const { lost, deposedAt } = outcome;
   const reported = lost ? `its readings from ${lost.from} to ${lost.to}, and ` : "";
   const verb = dryRun ? `Abandoning ${cell} would lose` : `Abandoned ${cell}. That loses`;
-  return print([`${verb} ${reported}any that it took around ${deposedAt} and never reported.`]);
+  return print([`${verb} ${reported}any that it had not reported when it was replaced at ${deposedAt}.`]);
 }

@@ -7,7 +7,9 @@ import { gone } from "../../core/protocol/messages/reply.ts";
 import type { Directory } from "../../core/protocol/metadata/directory.ts";
 import { cellName } from "../../core/protocol/names.ts";
 import { earliestMs } from "../../core/protocol/time.ts";
+import type { Replica } from "../../core/tree/tree.ts";
 import { labelOf } from "../../core/tree/tree.ts";
+import { fanOut } from "../../runtime/calls.ts";
 import type { Caller } from "../../runtime/port.ts";
 import { promptDeadlineMs } from "../../runtime/port.ts";
 
@@ -40,7 +42,11 @@ export async function abandonCell(caller: Caller, directory: Directory, label: s
   const lostBefore = span?.to ?? earliestMs;
   await editDirectory(caller, incarnation, { type: "abandon", cell: cell.id, lostBefore, time: caller.now() });
   if (!(await changeDirectory(caller, incarnation, () => null))) throw failureOf(gone);
-  // If this does not reach it, the leaf erases itself when it next reads the directory.
-  await caller.call("cell", cellName(incarnation, cell), "erase", {}, promptDeadlineMs);
+  await eraseAbandoned(caller, incarnation, [cell]);
   return loss;
+}
+
+/** One attempt, since they are seldom in reach. The cron tries again for as long as the stream exists. */
+export async function eraseAbandoned(caller: Caller, incarnation: string, leaves: Replica[] = []): Promise<void> {
+  await fanOut(leaves, (leaf) => caller.call("cell", cellName(incarnation, leaf), "erase", {}, promptDeadlineMs));
 }

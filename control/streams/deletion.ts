@@ -13,6 +13,7 @@ import type { Caller } from "../../runtime/port.ts";
 import { discardAlert } from "../alerts/installation.ts";
 import { Dependents, formatNames, inUse } from "../queries/dependents.ts";
 import { discardQuery } from "../queries/installation.ts";
+import { eraseAbandoned } from "./abandon.ts";
 
 /** Deletes a stream with its queries, their readers and their alerts. 409 if one of those also reads another stream. */
 export async function deleteStream(caller: Caller, name: string): Promise<void> {
@@ -67,6 +68,7 @@ async function eraseObjects(caller: Caller, incarnation: string): Promise<void> 
   const standbyNames = succession.replicas.map((replica) => rendezvousName(incarnation, replica));
   const matcherNames = stopMatching(matching).retiring.map((matcher) => matcherName(incarnation, matcher));
   await eraseAll("cell", cellNames);
+  await eraseAbandoned(caller, incarnation, tree.abandoned);
   await eraseAll("rendezvous", [rendezvous, ...standbyNames, ...succession.former]);
   await eraseAll("matcher", matcherNames);
   await eraseAll("scanner", scannerNames(directory));

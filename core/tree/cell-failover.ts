@@ -89,6 +89,6 @@ export function abandonLeaf(tree: Tree, id: number, time: number): Tree {
     cell: id,
     reason: `It did not come back in ${cell.host}, and was given up.`,
   } as const;
-  const abandoned = [...(tree.abandoned ?? []), id].slice(-abandonedMax);
+  const abandoned = [...(tree.abandoned ?? []), { id, host: cell.host }].slice(-abandonedMax);
   return retireLeaf(withEvent({ ...tree, abandoned }, event), id, time);
 }

@@ -14,8 +14,8 @@ export interface Tree {
   handovers: Handover[];
   /** The directory version of the last takeover of a leaf. */
   takenOverAt?: number;
-  /** The latest leaves that were given up with readings that no other object has. */
-  abandoned?: number[];
+  /** The latest leaves that were given up. They may come back with nothing to wake them, and must then be erased. */
+  abandoned?: Replica[];
   /** The last transfers that leaves took before they retired, for senders that did not hear the answer. */
   transferred?: TransferIds;
   /** Oldest first. */

@@ -5,10 +5,11 @@ import type { ObjectRole } from "../../core/protocol/messages/messages.ts";
 import type { OperatorLocation } from "../../core/protocol/messages/operators.ts";
 import type { AlertEntry } from "../../core/protocol/metadata/alerts.ts";
 import type { CatalogEntry } from "../../core/protocol/metadata/directory.ts";
-import { alertsName, catalogName, incarnationOf, locationsName } from "../../core/protocol/names.ts";
+import { alertsName, catalogName, cellName, incarnationOf, locationsName } from "../../core/protocol/names.ts";
 import type { Caller } from "../../runtime/port.ts";
 
-export type Address = [role: ObjectRole, name: string];
+/** An object is pinged, unless it has been abandoned: that one is erased. */
+export type Address = [role: ObjectRole, name: string, abandoned?: true];
 
 /** A volume of the catalog, and the objects that each of its entries leads to. */
 export interface TargetList<Entry = never> {
@@ -34,6 +35,9 @@ const streamsAndQueries: TargetList<CatalogEntry> = {
     return [
       // A directory has no deadline while its stream exists.
       ...objectsOf(found.directory).filter(([role]) => role !== "directory"),
+      ...(found.directory.tree.abandoned ?? []).map(
+        (leaf): Address => ["cell", cellName(entry.incarnation, leaf), true],
+      ),
       ...[...gateways].map((gateway): Address => ["gateway", gateway]),
     ];
   },

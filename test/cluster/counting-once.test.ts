@@ -3,6 +3,7 @@ import { listSources } from "../../control/streams/sources.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import { cellName } from "../../core/protocol/names.ts";
 import { bucketOf, ownerOf, slotOf } from "../../core/tree/slots.ts";
+import { runCron } from "../../durable-objects/watchdog/cron.ts";
 import { methodNamed } from "../../sim/platform/methods.ts";
 import { closed, hour, iso, minute, second, T, World } from "../support/world.ts";
 
@@ -110,6 +111,42 @@ describe("readings that are sent on both sides of a failover count once", () => 
     expect((await world.sources()).sources.map(({ counts }) => counts.accepted)).toEqual(Array(13).fill(1));
   });
 
+  test("when one comes yet again while the old leaf's copy is being settled", async () => {
+    const world = await start();
+    await world.send({ source: "a", time: T });
+    world.lose("request", "ship");
+    await world.send({ source: "b", time: T });
+    world.reconnect();
+    await world.isolateOwnerOf("b");
+    await world.send({ source: "c", time: world.now });
+    await world.pass(5 * second);
+    let settling = false;
+    world.cluster.tamper = ({ envelope }) => {
+      if (envelope.method !== methodNamed("settle")) return undefined;
+      settling = true;
+      return { delayMs: 2000 };
+    };
+    while (!settling) await world.pass(100);
+    await world.send({ source: "b", time: T });
+    await world.pass(minute);
+    expect([await world.counted(), (await world.stored()).length]).toEqual([3, 3]);
+  });
+
+  test("when the outage outlasts the stream's readingRetention", async () => {
+    const world = await start({ readingRetention: "10m", sql: "SELECT COUNT(*) AS n FROM s WINDOW 1d" });
+    world.cluster.tunables.segmentMs = minute;
+    await world.send({ source: "a", time: T });
+    world.lose("request", "ship");
+    await world.send(fleet(10, T));
+    world.reconnect();
+    await world.isolateOwnerOf("a");
+    await world.send(fleet(10, T));
+    await world.pass(hour);
+    world.reconnect();
+    await world.pass(hour);
+    expect([(await world.counts()).accepted, (await world.describe()).archive.readings]).toEqual([11, 0]);
+  });
+
   test("when the fence falls inside a request", async () => {
     const world = await start({
       sql: "SELECT COUNT(*) AS n, MAX(note) AS note FROM s GROUP BY v WINDOW 10s HAVING n > 1",
@@ -131,6 +168,21 @@ describe("readings that are sent on both sides of a failover count once", () => 
     expect((await world.results())[0]).toMatchObject({ complete: true, readingCount: 12_000, rows: [] });
     expect([(await world.counts()).accepted, (await world.describe()).archive.readings]).toEqual([12_001, applied]);
   });
+});
+
+test("a leaf gives no slots away while its log is not stable, since the marks would not cover them", async () => {
+  const world = await start({ epoch: "100ms", cellCapacity: 100 });
+  const owners = async () => new Set((await world.directory()).tree.owners.flat()).size;
+  const keepBusy = async () => {
+    for (let count = 0; count < 60; count++, await world.pass(100))
+      world.worker.send("s", fleet(40, world.now)).catch(() => {});
+  };
+  world.lose("request", "stableThrough");
+  await keepBusy();
+  expect(await owners()).toBe(1);
+  world.reconnect();
+  await keepBusy();
+  expect(await owners()).toBeGreaterThan(1);
 });
 
 describe("while a leaf is away", () => {
@@ -254,6 +306,30 @@ test("an abandoned leaf's readings leave the results, the resends that waited fo
   world.reconnect();
   await world.pass(2 * hour);
   expect([leaf.store.size, await world.counted()]).toEqual([0, 6]);
+});
+
+test.each([
+  [
+    "the cron",
+    async (world) => {
+      await world.until(T + 5 * hour);
+      await world.run(runCron(world.cluster.worker(), world.now));
+    },
+  ],
+  ["the deletion of its stream", (world) => world.run(world.worker.deleteStream("s"))],
+])("an abandoned leaf with nothing to wake it is erased by %s", async (_, erase) => {
+  const world = await start();
+  await world.send(fleet(2, T));
+  await world.until(T + 3 * hour);
+  const leaf = world.object("cell");
+  await world.isolateOwnerOf("s0");
+  await world.send(fleet(2, world.now));
+  expect(await world.run(world.worker.abandon("s", "cell-1"))).toMatchObject({ span: null });
+  world.reconnect();
+  await world.pass(hour);
+  expect(leaf.store.size).toBeGreaterThan(0);
+  await erase(world);
+  expect(leaf.store.size).toBe(0);
 });
 
 describe("a resend from another region", () => {

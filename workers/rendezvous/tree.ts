@@ -42,7 +42,7 @@ const Abandonment = named("Abandonment", {
     .object({ from: isoTime, to: isoTime })
     .nullable()
     .describe("Holds the readings that it had reported, and not archived."),
-  deposedAt: isoTime.describe("What it took around then and never reported is lost too."),
+  deposedAt: isoTime.describe("What it took and never reported, just before then or since, is lost too."),
 });
 
 export const treeRoutes = new Routes();

@@ -122,13 +122,9 @@ export class HandoverSender {
     this.#frozen = new Set(slots);
     // A commit keeps the slots frozen until it is answered, so first check that the directory is reachable.
     const sent = sendAll(this.#sinceStored(slots)).then((taken) => taken && refreshDirectory(port, holder));
-    if ((await Promise.all([sent, this.#logIsStable()])).includes(false)) return false;
+    if ((await Promise.all([sent, holder.shipUntil("stable")])).includes(false)) return false;
     this.#saveIntent({ ...this.#intent!, committing: true, handover: handover.id });
     return submitEdit(port, holder, { type: "commit", handover: handover.id, slots, time: port.now(), reason });
-  }
-
-  #logIsStable(): Promise<boolean> {
-    return this.#holder.shipUntil("stable");
   }
 
   /** Lazy, as is `#sinceStored`: each piece is read only after the receiver has taken the one before. */

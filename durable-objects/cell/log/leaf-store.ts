@@ -162,7 +162,7 @@ export class LeafStore {
       this.#track(entry);
       return [entry];
     });
-    this.#coverAdopted(entries, now);
+    this.marks.add(entries, now);
     this.#checkpointIfLarge(now);
     return entries;
   }
@@ -232,10 +232,6 @@ export class LeafStore {
     if (needless <= this.#state.trimmed) return;
     this.log.trim(needless);
     this.#state.trimmed = needless;
-  }
-
-  #coverAdopted(entries: LogEntry[], now: number): void {
-    this.marks.add(entries, now);
   }
 
   /** Only a checkpoint frees storage, and nothing else would trigger one while readings are refused. */

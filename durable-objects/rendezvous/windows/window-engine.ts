@@ -130,7 +130,7 @@ export class WindowEngine {
   adopt(directory: Directory): void {
     const { tree, succession, configVersion } = directory;
     const { ledger, marks } = this.aggregates;
-    const lost = (tree.abandoned ?? []).flatMap((leaf) => this.unarchivedAt(leaf) ?? []);
+    const lost = (tree.abandoned ?? []).flatMap(({ id }) => this.unarchivedAt(id) ?? []);
     for (const book of [ledger, marks]) book.dropRetired((leaf) => isRetired(tree, leaf));
     const tookOver = succession.term > this.term;
     if (tookOver) ledger.awaitAll(leavesOf(tree), this.#port.now() + takeoverWaitMs - graceMsOf(this.#tuning));

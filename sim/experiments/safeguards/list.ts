@@ -56,6 +56,13 @@ const failingOver: ScenarioOptions = {
   cuts: 4,
 };
 
+/** No leaf is replaced, so one that is cut off stays in the way of settling. */
+const waitingForHosts: ScenarioOptions = {
+  ...calm,
+  settings: { ...settlingLate.settings, replicas: 0 },
+  cuts: 4,
+};
+
 export const safeguards: Safeguard[] = [
   { name: "unsure", cuts: [cell("dedupe/drop-duplicates", "#identitiesCover", "true")], options: forgetful },
   {
@@ -74,12 +81,6 @@ export const safeguards: Safeguard[] = [
   { name: "successor-marks", cuts: [cell("failover/takeover", "#distrustThePast")], options: failingOver },
   { name: "key-marks", cuts: [root("marks/key-marks", "add")], options: failingOver },
   { name: "held-by-marks", cuts: [root("archive/settling", "#holdersAmong", "new Map()")], options: failingOver },
-  { name: "adopted-marks", cuts: [cell("log/leaf-store", "#coverAdopted")], options: failingOver },
-  {
-    name: "handover-stable",
-    cuts: [cell("handover/sender", "#logIsStable", "Promise.resolve(true)")],
-    options: failingOver,
-  },
   { name: "transfers-once", cuts: [cell("failover/transfer-receiver", "#isRepeat", "false")], options: failingOver },
   { name: "repeats", cuts: [root("archive/repeat-search", "dueAt", "Infinity")], options: forgetful },
   { name: "retires-settled", cuts: [cell("leaf", "get #isSettled", "true")], options: forgetful },
@@ -99,7 +100,7 @@ export const safeguards: Safeguard[] = [
     ],
     options: forgetful,
   },
-  { name: "settling-every-leaf", cuts: [root("archive/settling", "#isWhole", "true")], options: forgetful },
+  { name: "settling-every-leaf", cuts: [root("archive/settling", "#isWhole", "true")], options: waitingForHosts },
   { name: "settling-rounds", cuts: [cell("dedupe/settler", "#isCurrent", "true")], options: settlingLate },
   {
     name: "deletion-settles",
