@@ -1,7 +1,7 @@
 import { changeDirectory, readDirectory } from "../../../cluster/directory/client.ts";
 import { succeeds } from "../../../cluster/errors.ts";
 import { askRendezvous } from "../../../cluster/failure-detection/failover-client.ts";
-import type { Directory } from "../../../core/protocol/metadata/directory.ts";
+import { Demand, type Directory } from "../../../core/protocol/metadata/directory.ts";
 import { incarnationOf } from "../../../core/protocol/names.ts";
 import { never } from "../../../core/protocol/time.ts";
 import type { InputContext, InputNeeds } from "./operator-inputs.ts";
@@ -45,10 +45,13 @@ export class StreamInput {
   }
 
   /** When to ask the rendezvous for the query's progress. */
-  pollAt({ awaits }: InputNeeds): number {
+  pollAt({ awaits, demand }: InputNeeds): number {
     const { stream, asked } = this.#state;
     if (stream === null || awaits === null) return never;
-    return asked?.awaits === awaits ? (asked.againAt ?? never) : 0;
+    if (asked?.awaits === awaits) return asked.againAt ?? never;
+    // Empty windows bring the progress unasked, so a poll is needed only if the next is later than the last was said to be.
+    const isPushed = (demand ?? Demand.results) >= Demand.empty && asked?.againAt && awaits > asked.awaits;
+    return isPushed ? asked.againAt! + (awaits - asked.awaits) : 0;
   }
 
   sendNeeds(needs: InputNeeds): Promise<boolean> {
