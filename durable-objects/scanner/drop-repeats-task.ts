@@ -13,6 +13,8 @@ import { removedSpansMax, writeFiles } from "./rewrite-task.ts";
 
 /** After this much, the other files are left for another call. */
 const perCall = { readings: 2_000_000, calls: 2000 };
+/** A file with fewer readings than this is as quickly read whole. */
+const peekAbove = 8192;
 /** A key that is used again much later, or for other times, is on a new request. */
 const apartMsMax = { timed: 0, stamped: keyReachMs };
 
@@ -34,7 +36,8 @@ export async function dropRepeatsTask(
     readings += segment.readings;
     await port.sleep(0);
     // Other regions' files mostly have other sources, which one cheap column shows.
-    if (await isEmpty(reader.read({ segment }, { span, sources, fields: [] }))) continue;
+    if (segment.readings > peekAbove && (await isEmpty(reader.read({ segment }, { span, sources, fields: [] }))))
+      continue;
     for await (const rows of reader.read({ segment }, { span, sources })) finder.lookIn(rows);
   }
 

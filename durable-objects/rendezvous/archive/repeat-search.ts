@@ -23,8 +23,8 @@ interface Parts {
 }
 
 /**
- * Removes the readings that were resent from another region, and so accepted by two leaves. Each suspect file is
- * compared with all the others of its time. Whichever copy was indexed last is in such a file, and is the one to go.
+ * Removes the readings that were resent from another region, and so accepted by two leaves. Whichever copy was
+ * indexed last is in a suspect file, and each of those is compared with the other files of its time.
  */
 export class RepeatSearch implements Job {
   readonly name = "repeats";
@@ -62,7 +62,10 @@ export class RepeatSearch implements Job {
     if (this.#search?.serial !== serial || now > this.#search.validUntil) {
       const reachMs = suspect === "keys" ? keyReachMs : 0;
       const near = this.#files.index.overlapping({ from: segment.span.from - reachMs, to: segment.span.to + reachMs });
-      const others = [...near].filter((other) => other.serial !== serial).map((other) => other.segment);
+      // A file that is as suspect will be compared with this one in its own turn.
+      const comesLater = (other: IndexedFile) =>
+        other.serial === serial || other.suspect === "keys" || other.suspect === suspect;
+      const others = [...near].filter((other) => !comesLater(other)).map((other) => other.segment);
       this.#search = { serial, others, validUntil: now + this.#port.tunables.graceMs / 2 };
     }
     return this.#search.others;
