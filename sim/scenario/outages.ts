@@ -23,7 +23,7 @@ export async function aimedOutage(context: ScenarioContext): Promise<void> {
   const directoryNow = () => chosenDirectory(cluster, incarnationOf(message.name))!;
   const before = directoryNow();
   // Calls within a host still get through, so the callee is cut off too. That keeps the work from finishing.
-const cut = [hostIn(random.pick([message.fromName, message.name]))!, message.name];
+  const cut = [hostIn(random.pick([message.fromName, message.name]))!, message.name];
   cluster.note("fault: aimed outage");
   for (const name of cut) cluster.unreachable.add(name);
   await cluster.scheduler.sleep(random.between(8000, 20_000));
