@@ -660,7 +660,7 @@ export interface Abandonment {
     to: string;
   } | null;
   /**
-   * What it took around then and never reported is lost too.
+   * What it took and never reported, just before then or since, is lost too.
    */
   deposedAt: string;
 }
