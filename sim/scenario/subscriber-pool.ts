@@ -88,10 +88,8 @@ export class SubscriberPool {
     }
   }
 
-  /** A stream is not idle while results are kept for subscribers that may resume. Only one of each query is left so. */
   async leave(): Promise<void> {
-    for (const [index, { subscriber, query }] of this.#members.entries())
-      subscriber.stop(query !== undefined && this.#members.findIndex((other) => other.query === query) < index);
+    for (const { subscriber } of this.#members) subscriber.stop();
     await Promise.all(this.#members.map(({ running }) => running));
   }
 

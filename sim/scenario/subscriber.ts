@@ -43,7 +43,6 @@ export class Subscriber {
   /** Whether it has ever been away for too long to resume, or reconnected while its gateway was unreachable. */
   #excused = false;
   #stopped = false;
-  #unsubscribes = false;
 
   constructor(context: ScenarioContext, parameters: Record<string, string>) {
     const host = context.random.pick(hosts);
@@ -72,10 +71,8 @@ export class Subscriber {
     return this.frames.flatMap(({ readings }) => readings ?? []);
   }
 
-  /** Unless it `unsubscribes`, it just goes away, and its gateway waits for it to resume. */
-  stop(unsubscribes: boolean): void {
+  stop(): void {
     this.#stopped = true;
-    this.#unsubscribes = unsubscribes;
   }
 
   async run(): Promise<void> {
@@ -95,7 +92,6 @@ export class Subscriber {
         this.#excused ||= (wasCutOff || isCutOff()) && gatewayName(gateway!) !== socket.gateway!.name;
         lastReadAt = context.now;
       });
-      if (this.#unsubscribes) context.worker.sendFrame(socket, { type: "unsubscribe", id: "default" });
       context.worker.disconnect(socket);
       if (cursor && socket.frames[0]?.type === "subscribed") cluster.note("subscriptions resumed");
       await context.pause(context.over ? 500 : random.chance(0.01) ? 2 * limits.resumeMs : 5000);

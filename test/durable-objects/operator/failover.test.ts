@@ -162,13 +162,14 @@ test("a deposed primary that has not heard of it gives no stale history", async 
   expect(operatorObjects(world).map((each) => each.name)).not.toContain(name);
 });
 
-test("a history with files survives one takeover after another", async () => {
+/** `targetOf` says what to cut off, given the primary's name. */
+async function takeOverRepeatedly(targetOf) {
   const world = await World.start({ wait: "1s" });
   world.worker = new SimulatedWorker(world.cluster, "afr");
   shrinkHistories(world);
   for (let takeovers = 0; takeovers < 3; takeovers++) {
     for (let count = 0; count < 15; count++, await world.pass(minute)) await world.send({ v: 1 });
-    const heal = await cut(world, hostIn(primaryOf(world, "keep").name));
+    const heal = await cut(world, targetOf(primaryOf(world, "keep").name));
     expect(await world.rows()).toHaveLength(15 * (takeovers + 1));
     heal();
   }
@@ -179,7 +180,12 @@ test("a history with files survives one takeover after another", async () => {
   await world.run(world.worker.deleteQuery("q"));
   await world.pass(hour);
   expect([operatorObjects(world), historyFiles(world)]).toEqual([[], []]);
-});
+}
+
+test("a history with files survives one takeover after another", () => takeOverRepeatedly(hostIn));
+
+// A known shortfall: a read gets a 503 while the primary is silent and the rest of its host still answers.
+test.fails("so does one whose primary alone is cut off", () => takeOverRepeatedly((name) => name));
 
 test("a standby that is cut off is replaced, and erased on its return even if the query is deleted", async () => {
   const world = await World.start();

@@ -1,4 +1,6 @@
-/* The Worker of `serve --wan`, with objects that are overloaded. `/congestion` picks them by the ends of their names. */
+/*
+ * The Worker of `serve --wan`, with objects that are overloaded. `/congestion` picks them by the ends of their names.
+ */
 import { DistantStub } from "../../../workers/wan/distant-stub.ts";
 import worker from "../../../workers/wan/index.ts";
 
