@@ -44,7 +44,7 @@ async function abandon(stream: string, cell: string, options: TreeOptions): Prom
   const outcome = await apiOf(options).streams.abandon(stream, cell, { dryRun });
   if (options.json) return printJson([{ ...outcome, dryRun }]);
   const { lost, deposedAt } = outcome;
-  const reported = lost ? `its readings from ${lost.from} to ${lost.to}, and ` : "";
+  const reported = lost ? `its readings from ${lost.from} to ${lost.to}, and any others` : "any readings";
   const verb = dryRun ? `Abandoning ${cell} would lose` : `Abandoned ${cell}. That loses`;
-  return print([`${verb} ${reported}any that it had not reported when it was replaced at ${deposedAt}.`]);
+  return print([`${verb} ${reported} that only it knew of when it was replaced at ${deposedAt}.`]);
 }
