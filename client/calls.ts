@@ -62,7 +62,9 @@ export function streamCalls(http: Http) {
 
 export function sourceCalls(http: Http) {
   return {
-    /** In the order of their ids, fetched a page at a time. `onIncomplete` is called for each page that may lack some. */
+    /**
+     * In the order of their ids, fetched a page at a time. `onIncomplete` is called for each page that may lack some.
+     */
     list: (stream: string, options: CallOptions & { silent?: Duration; onIncomplete?: () => void } = {}) =>
       http.pages<Source>(pathOf("streams", stream, "sources"), "sources", options),
     get: async (stream: string, id: string, options?: CallOptions) =>

@@ -8,7 +8,10 @@ const resumeMs = 3000;
 const pauseMsMin = 250;
 /** Pauses stay short for ten minutes, so that sending resumes within seconds of a brief outage. */
 export const shortOutage = { forMs: 600_000, pauseMsMax: 3000, deadlineMsMax: 5000 } as const;
-/** A pump forgets how long it has been failing when its object is evicted. An owner that stores that can pause so itself. */
+/**
+ * A pump forgets how long it has been failing when its object is evicted. An owner that stores that can pause so
+ * itself.
+ */
 export const longOutage = { pauseMsMax: 30_000, deadlineMsMax: callDeadlineMs } as const;
 
 export interface PumpWork {
@@ -42,7 +45,10 @@ export class Pump {
     return this.#sending.busy || this.dueAt <= now ? now + Math.min(epochMs, followUpMs) : this.dueAt;
   }
 
-  /** As `checkAt`, for an owner that looks again whenever `run` ends. Another deadline mostly comes first, which saves an alarm. */
+  /**
+   * As `checkAt`, for an owner that looks again whenever `run` ends. Another deadline mostly comes first, which saves
+   * an alarm.
+   */
   get resumeAt(): number {
     const now = this.#clock.now();
     return this.#sending.busy || this.dueAt <= now ? now + resumeMs : this.dueAt;

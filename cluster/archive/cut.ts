@@ -21,7 +21,10 @@ export interface TakenCut {
   settling: number[];
 }
 
-/** Asks every leaf that is not known to be away. `directory` must have been read from its register after the request began. */
+/**
+ * Asks every leaf that is not known to be away. `directory` must have been read from its register after the request
+ * began.
+ */
 export async function takeCut(caller: Caller, directory: Directory, round?: SettlingRound): Promise<TakenCut> {
   const request = { directoryVersion: directory.version, ...(round && { round }) };
   const taken: TakenCut = {

@@ -2,7 +2,7 @@ import { decodePosition } from "../../core/archive/reading-keys.ts";
 import { overlap, type TimeSpan } from "../../core/archive/spans.ts";
 import type { Scanned } from "../../core/protocol/data/archive.ts";
 import type { Directory } from "../../core/protocol/metadata/directory.ts";
-import { isAway } from "../../core/tree/tree.ts";
+import { hasLeafAway } from "../../core/tree/tree.ts";
 import type { Caller } from "../../runtime/port.ts";
 import { fetchDirectory } from "../directory/fetch.ts";
 import { Failure, requireAnswer } from "../errors.ts";
@@ -76,6 +76,6 @@ async function afterSettling(caller: Caller, directory: Directory, span: TimeSpa
   // What is unsure now came after the request, unless its leaf had not answered.
   const doubtful = [...unsureIn(taken).map(([leaf]) => Number(leaf)), ...taken.settling];
   // A leaf that is deposed passes readings on, and they become unsure at other leaves.
-  const failedOver = directory.tree.cells.some(isAway) || (current.tree.takenOverAt ?? 0) > directory.version;
+  const failedOver = hasLeafAway(directory.tree) || (current.tree.takenOverAt ?? 0) > directory.version;
   return { taken, current, settled: settled && !failedOver && !doubtful.some((leaf) => first.away.includes(leaf)) };
 }

@@ -7,7 +7,7 @@ import type { Directory } from "../../core/protocol/metadata/directory.ts";
 import { tuningOf } from "../../core/protocol/metadata/settings.ts";
 import { cellName, hostIn, rendezvousName } from "../../core/protocol/names.ts";
 import type { Edit } from "../../core/tree/edits.ts";
-import { cellOf } from "../../core/tree/tree.ts";
+import { cellOf, isDeposed } from "../../core/tree/tree.ts";
 import { retrying } from "../../runtime/calls.ts";
 import { type Caller, callDeadlineMs } from "../../runtime/port.ts";
 import { fetchDirectory } from "../directory/fetch.ts";
@@ -72,7 +72,7 @@ export function checkCell(caller: Caller, known: Directory, id: number): Promise
 async function askCellReplicas(caller: Caller, known: Directory, id: number): Promise<CellCheck> {
   const { replicas, replicaPlacement } = tuningOf(known.settings);
   const { incarnation } = known;
-  const replaced = ({ tree }: Directory) => !cellOf(tree, id) || cellOf(tree, id)!.deposed !== undefined;
+  const replaced = ({ tree }: Directory) => !cellOf(tree, id) || isDeposed(tree, id);
   let directory = known;
   for (let round = 0; round < 2 && replicas > 0 && !replaced(directory); round++) {
     const cell = cellOf(directory.tree, id)!;

@@ -34,7 +34,10 @@ export class PieceLog {
   readonly #batchPieces: number;
   #last: (Header & { index: number }) | undefined;
 
-  /** The pieces wait in `records`, and are applied to `store`. A row that comes and goes within `batchPieces` is never written. */
+  /**
+   * The pieces wait in `records`, and are applied to `store`. A row that comes and goes within `batchPieces` is never
+   * written.
+   */
   constructor(store: Store, records: Records, batchPieces: number) {
     this.#store = store;
     this.#records = records;

@@ -26,8 +26,8 @@ interface State {
 
 /**
  * Delivers transfers to the leaves that own their slots, each exactly once. A call is repeated to the same leaf until
- * that answers, even if it has been deposed meanwhile, since it may have taken the call and will then pass it on. If the
- * leaf has retired, the tree says whether it did.
+ * that answers, even if it has been deposed meanwhile, since it may have taken the call and will then pass it on. If
+ * the leaf has retired, the tree says whether it did.
  */
 export class TransferSender implements PumpWork {
   readonly #port: Port;

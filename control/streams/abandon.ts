@@ -22,8 +22,8 @@ export interface Loss {
 }
 
 /**
- * Gives up a deposed leaf that will not come back. Whatever waited for it goes on, and the windows that counted readings
- * which only it held are made again without them. With `dryRun` it only says what would be lost.
+ * Gives up a deposed leaf that will not come back. Whatever waited for it goes on, and the windows that counted
+ * readings which only it held are made again without them. With `dryRun` it only says what would be lost.
  */
 export async function abandonCell(caller: Caller, directory: Directory, label: string, dryRun = false): Promise<Loss> {
   const { incarnation, tree, stream, version: directoryVersion } = directory;

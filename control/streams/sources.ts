@@ -10,7 +10,7 @@ import type { Directory } from "../../core/protocol/metadata/directory.ts";
 import { regions } from "../../core/protocol/regions.ts";
 import { hasForgotten } from "../../core/tree/cell-failover.ts";
 import { bucketOf, ownerOf, slotOf } from "../../core/tree/slots.ts";
-import { isAway, labelOf, leavesOf } from "../../core/tree/tree.ts";
+import { hasLeafAway, isAway, labelOf, leavesOf } from "../../core/tree/tree.ts";
 import type { Caller } from "../../runtime/port.ts";
 
 /** Calls to leaves for one page of sources. A filter that matches few then gives a short page, and a `next`. */
@@ -32,7 +32,7 @@ export interface SourceQuery {
 export function listSources(caller: Caller, directory: Directory, query: SourceQuery) {
   return withStableOwners(caller, directory, async (current) => ({
     ...(await pageOfSources(caller, current, query)),
-    complete: !hasLeafAway(current),
+    complete: !hasLeafAway(current.tree),
   }));
 }
 
@@ -82,7 +82,7 @@ export async function forgetSource(caller: Caller, directory: Directory, id: str
   const { source, complete } = await lookUpSource(caller, directory, id);
   if (!source && complete) throw sourceNotFound(directory, id, complete);
   await withStableOwners(caller, directory, async (known) => {
-    const current = hasLeafAway(known) ? await forgetAtLeavesAway(caller, known, id) : known;
+    const current = hasLeafAway(known.tree) ? await forgetAtLeavesAway(caller, known, id) : known;
     await askOwners(caller, current, id, "forgetSource", { directoryVersion: current.version, id });
   });
 }
@@ -105,7 +105,7 @@ function lookUpSource(caller: Caller, directory: Directory, id: string) {
       limit: 1,
     });
     const [source] = mergeById(pages.flatMap(({ records }) => records).filter((record) => record.id === id));
-    return { source, complete: !hasLeafAway(current) };
+    return { source, complete: !hasLeafAway(current.tree) };
   });
 }
 
@@ -114,8 +114,6 @@ function sourceNotFound({ stream }: Directory, id: string, complete: boolean): F
   const message = `Stream ${stream} has no source ${JSON.stringify(id.slice(0, 200))}.${doubt}`;
   return new Failure(404, "source_not_found", message, complete ? {} : { complete });
 }
-
-const hasLeafAway = ({ tree }: Directory) => tree.cells.some(isAway);
 
 /** Has no source show a deleted reading as its last. */
 export async function forgetReadings(caller: Caller, directory: Directory, selection: Selection): Promise<void> {
@@ -152,7 +150,9 @@ function askOwners<Method extends MethodOf<"cell">>(
   return askLeaves(caller, directory, method, request, ({ id }) => owners.includes(id));
 }
 
-/** Leaves out a record that has only counts: its source has been forgotten, or its own record is at a leaf that is away. */
+/**
+ * Leaves out a record that has only counts: its source has been forgotten, or its own record is at a leaf that is away.
+ */
 function mergeById(records: SourceRecord[]): SourceRecord[] {
   const byId = new Map<string, SourceRecord>();
   for (const record of records) byId.set(record.id, mergeSourceRecords(byId.get(record.id), record));

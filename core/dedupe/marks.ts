@@ -82,7 +82,9 @@ export class Marks {
     if (keys) this.addKeys(keys);
   }
 
-  /** Frees the keys that no resend can have any more, and gives the sources that are no longer ahead to their buckets. */
+  /**
+   * Frees the keys that no resend can have any more, and gives the sources that are no longer ahead to their buckets.
+   */
   tidy(now: number): void {
     if (this.#keys.until < now - keyReachMs) this.#keys = { hashes: new Set(), until: -never, anyUntil: -never };
     for (const [hash, time] of this.#sources) {

@@ -5,7 +5,10 @@ import { abortHandover, rebalance, replaceBranch, retireLeaf, updateCell, withEv
 import { ownsAny, reassign, slotsOf } from "./slots.ts";
 import { cellOf, type Failover, handoverOf, isAway, labelOf, primaryOf, type Tree } from "./tree.ts";
 
-/* Changes to a cell's standbys, their takeover, and the end of a deposed leaf. Each returns the same tree if it no longer applies. */
+/*
+ * Changes to a cell's standbys, their takeover, and the end of a deposed leaf. Each returns the same tree if it no
+ * longer applies.
+ */
 
 const abandonedMax = 32;
 

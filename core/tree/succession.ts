@@ -2,7 +2,9 @@ import type { Succession } from "../protocol/metadata/directory.ts";
 import type { Host } from "../protocol/regions.ts";
 import type { Replica } from "./tree.ts";
 
-/* Changes to the list of a primary's standbys. A rendezvous keeps it in the directory, and an operator in the catalog. */
+/*
+ * Changes to the list of a primary's standbys. A rendezvous keeps it in the directory, and an operator in the catalog.
+ */
 
 type NameOf = (replica: Replica) => string;
 

@@ -34,7 +34,9 @@ export interface TreeCell {
   committed?: number;
   /** The standbys, by id, which is the order in which they claim. One that takes over keeps its id as a cell. */
   replicas?: Replica[];
-  /** Set on a leaf whose standby has taken over. The leaf stays in the tree until it has returned and archived its log. */
+  /**
+   * Set on a leaf whose standby has taken over. The leaf stays in the tree until it has returned and archived its log.
+   */
   deposed?: Failover;
 }
 
@@ -85,6 +87,9 @@ export const handoverOf = (tree: Tree, id: number) => tree.handovers.find(({ fro
 
 /** Whether the leaf has been deposed, and has yet to pass on what it held. */
 export const isAway = ({ deposed }: TreeCell) => deposed !== undefined && !deposed.rejoined;
+export const hasLeafAway = (tree: Tree) => tree.cells.some(isAway);
+/** Whether the leaf has been deposed, be it away or back. */
+export const isDeposed = (tree: Tree, id: number) => cellOf(tree, id)?.deposed !== undefined;
 /** An id past the end of this copy of the tree belongs to a new cell, not a retired one. */
 export const isRetired = (tree: Tree, id: number) => id < tree.nextId && !cellOf(tree, id) && !primaryOf(tree, id);
 

@@ -20,7 +20,7 @@ import { done, type Refusal, type Reply, unreachable } from "../../core/protocol
 import type { Directory } from "../../core/protocol/metadata/directory.ts";
 import { formatDuration, never } from "../../core/protocol/time.ts";
 import { ownerOf } from "../../core/tree/slots.ts";
-import { cellOf } from "../../core/tree/tree.ts";
+import { isDeposed } from "../../core/tree/tree.ts";
 import { readingsBySlot } from "../../ingest/source-index.ts";
 import { asReplied } from "../../ingest/verdicts.ts";
 import { OneAtATime } from "../../runtime/one-at-a-time.ts";
@@ -185,7 +185,9 @@ export class Leaf extends DirectoryFollower {
     if (this.#forwarder.watched) this.#forwarder.note(this.#store.appendGap(reason, this.port.now()));
   }
 
-  /** Answers once the rendezvous knows of the readings, so that their windows stay incomplete until they are settled. */
+  /**
+   * Answers once the rendezvous knows of the readings, so that their windows stay incomplete until they are settled.
+   */
   async transfer(request: RequestOf<"cell", "transfer">): Promise<ReplyOf<"cell", "transfer">> {
     const taken = this.#failover.receiver.receive(request, this.port.now());
     this.port.wakeBy(this.port.now() + this.tuning.shipMs);
@@ -346,7 +348,7 @@ export class Leaf extends DirectoryFollower {
   }
 
   get #deposed(): boolean {
-    return cellOf(this.directory.tree, this.id)?.deposed !== undefined;
+    return isDeposed(this.directory.tree, this.id);
   }
 
   /** The last sequence that this leaf has counted or will count. What lies past a fence counts at other leaves. */

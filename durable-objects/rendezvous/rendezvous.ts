@@ -40,7 +40,10 @@ export class Rendezvous extends StreamObject<Primary | RendezvousStandby> implem
     return this.#asPrimary(directoryVersion, (primary) => primary.stableThrough(leaf));
   }
 
-  /** A successor of this primary knows of the takeover too, and has no more of the old leaf's log. So this need not wait. */
+  /**
+   * A successor of this primary knows of the takeover too, and has no more of the old leaf's log. So this need not
+   * wait.
+   */
   marks({ directoryVersion }: RequestOf<"rendezvous", "marks">) {
     return this.#asPrimary(directoryVersion, ({ marks }) => ({ ...done, marks: marks.all }));
   }

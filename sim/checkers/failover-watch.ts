@@ -3,7 +3,7 @@ import type { RequestOf } from "../../core/protocol/messages/messages.ts";
 import type { Directory } from "../../core/protocol/metadata/directory.ts";
 import { hostIn, incarnationOf } from "../../core/protocol/names.ts";
 import type { Result } from "../../core/protocol/schemas/replies.ts";
-import { cellOf, handoverOf, isAway, rootId } from "../../core/tree/tree.ts";
+import { cellOf, handoverOf, hasLeafAway, rootId } from "../../core/tree/tree.ts";
 import type { Cluster } from "../platform/cluster.ts";
 import type { Message } from "../platform/message.ts";
 import { chosenDirectory } from "./registers.ts";
@@ -106,7 +106,7 @@ export class FailoverWatch {
     const happened = {
       // The one before is still lost: it has not rejoined, or has not been erased.
       "in a row": isLeaf
-        ? tree.cells.some(isAway) && this.#successors.has(cell)
+        ? hasLeafAway(tree) && this.#successors.has(cell)
         : this.#last[who] !== undefined && succession.former.length > 0,
       "of leaf and rendezvous together":
         other !== undefined && other.host === loss.host && loss.time < other.time + togetherMs,

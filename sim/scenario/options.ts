@@ -19,8 +19,6 @@ export interface ScenarioOptions extends ContextOptions {
   deletions?: number;
   /** How many times, at most, a host is cut off. */
   cuts?: number;
-  /** Whether there is one outage that is aimed at work under way, in place of those. */
-  aims?: boolean;
   /** Replaces the random network partitions. It must reconnect every host that it cuts off. */
   cutHosts?(context: ScenarioContext): Promise<void>;
 }

@@ -95,7 +95,7 @@ class Scenario {
     context.deletions.lingerMs = cluster.faults.delay > 0 ? cluster.faults.delayMsMax : 100;
     const senders = Array.from({ length: random.between(1, 4) }, () => new Sender(context));
     const users = [...senders.map((sender) => sender.run()), this.#archive.run(this.#options.deletions)];
-    const aims = this.#options.aims ?? (this.#options.cuts === undefined && random.chance(0.3));
+    const aims = this.#options.cuts === undefined && random.chance(0.3);
     const cuts = this.#options.cutHosts?.(context) ?? (aims ? aimedOutage(context) : this.#cutHosts());
     await scheduler.run(
       Promise.all([...users, this.#changeQueries(), this.#splitBranches(), cuts, this.#subscribers.run()]),

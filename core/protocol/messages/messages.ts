@@ -40,8 +40,8 @@ interface RoleProtocols {
       /** A heartbeat, from a primary to its replica. */
       beat(request: Heartbeat): Reply;
       /**
-       * From a leaf or the rendezvous. Each of a sender's calls has a higher `id` than the last, and a repeat gets the same
-       * answer. `taken` is false, for good, unless the leaf serves all their slots.
+       * From a leaf or the rendezvous. Each of a sender's calls has a higher `id` than the last, and a repeat gets the
+       * same answer. `taken` is false, for good, unless the leaf serves all their slots.
        */
       transfer(request: {
         from: number;
@@ -76,8 +76,8 @@ interface RoleProtocols {
       ship(request: Shipment): Reply<Receipt>;
       configure(request: { directory: Directory }): Reply;
       /**
-       * Answers, once it is stable, how much of a leaf's log has been applied. For a deposed leaf that is its fence: no more
-       * ever will be.
+       * Answers, once it is stable, how much of a leaf's log has been applied. For a deposed leaf that is its fence: no
+       * more ever will be.
        */
       stableThrough(request: { directoryVersion: number; leaf: number }): Reply<{ through: number }>;
       /** For a leaf that has taken over: they cover every reading that can count without being settled first. */

@@ -45,7 +45,9 @@ export interface OperatorProtocol {
   /** Deletes the operator, with its standbys. */
   erase(request: Nothing): Reply;
 
-  /** These four are as a rendezvous's. `version` is that of the `OperatorLocation`, and `operator` names the primary. */
+  /**
+   * These four are as a rendezvous's. `version` is that of the `OperatorLocation`, and `operator` names the primary.
+   */
   mirror(request: StorePiece): Reply<{ head: string | null }>;
   probe(request: { replica: number; version: number }): Reply<Heartbeat & { wanted: boolean }>;
   suspect(request: { version: number }): Reply<{ operator: string }>;

@@ -74,7 +74,10 @@ export class Settler {
     return order >= 0;
   }
 
-  /** Logs the batches, each row as a duplicate or as new, but for those that are held. False if the round may not. Never awaits. */
+  /**
+   * Logs the batches, each row as a duplicate or as new, but for those that are held. False if the round may not. Never
+   * awaits.
+   */
   settle(round: SettlingRound, batches: { id: number; known: Uint8Array }[], now: number): boolean {
     const store = this.#store;
     if (!this.#isCurrent(round)) return false;

@@ -27,8 +27,8 @@ interface Pending {
 }
 
 /**
- * The receiving side of a handover. Identities, key receipts, floors and marks are stored at once, since an abort makes none
- * of them wrong. Source records and load samples add up, so they wait for the commit.
+ * The receiving side of a handover. Identities, key receipts, floors and marks are stored at once, since an abort makes
+ * none of them wrong. Source records and load samples add up, so they wait for the commit.
  */
 export class HandoverReceiver {
   readonly #port: Port;

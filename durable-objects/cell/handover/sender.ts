@@ -82,7 +82,9 @@ export class HandoverSender {
     return this.#frozen.has(slot);
   }
 
-  /** Call only when not `busy`. A leaf that has taken over does nothing until it has the marks that go with its slots. */
+  /**
+   * Call only when not `busy`. A leaf that has taken over does nothing until it has the marks that go with its slots.
+   */
   start(plan: HandoverPlan): Promise<void> {
     if (this.#store.marks.awaited) return Promise.resolve();
     this.#store.checkpoint(this.#port.now());

@@ -5,7 +5,7 @@ import type { Unsure } from "../../../core/protocol/data/archive.ts";
 import type { ManifestEntry } from "../../../core/protocol/data/parcel.ts";
 import { never } from "../../../core/protocol/time.ts";
 import { ownsAny } from "../../../core/tree/slots.ts";
-import { cellOf } from "../../../core/tree/tree.ts";
+import { isDeposed } from "../../../core/tree/tree.ts";
 import { Cache } from "../../../runtime/cache/cache.ts";
 import { entryBytes } from "../../../runtime/cache/weight.ts";
 import type { Port } from "../../../runtime/port.ts";
@@ -153,7 +153,7 @@ export class Shipper implements PumpWork {
   }
 
   get #deposed(): boolean {
-    return cellOf(this.#holder.directory.tree, this.#holder.id)?.deposed !== undefined;
+    return isDeposed(this.#holder.directory.tree, this.#holder.id);
   }
 
   #builderAfter(after: number, querySet: QuerySet): ParcelBuilder {

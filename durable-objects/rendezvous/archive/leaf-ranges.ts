@@ -38,7 +38,9 @@ export class LeafRanges {
     return isRetired(this.#host.directory.tree, leaf);
   }
 
-  /** Keeps a deposed leaf on the books, even with nothing indexed, so that `endsBefore` can tell once it has retired. */
+  /**
+   * Keeps a deposed leaf on the books, even with nothing indexed, so that `endsBefore` can tell once it has retired.
+   */
   noteFenced(leaf: number): void {
     if (this.#leaves[leaf]) return;
     this.#leaves[leaf] = { indexed: 0, dropped: 0 };

@@ -1,6 +1,6 @@
 import { take } from "../../../core/lists.ts";
 import { earliestMs, floorTo, foreverMs, never } from "../../../core/protocol/time.ts";
-import { isAway } from "../../../core/tree/tree.ts";
+import { hasLeafAway } from "../../../core/tree/tree.ts";
 import { dayMs } from "../../../core/usage/days.ts";
 import type { Port } from "../../../runtime/port.ts";
 import type { ArchiveStore } from "./archive-store.ts";
@@ -52,9 +52,11 @@ export class Retention implements Job {
     return this.#host.tuning.clock === "manual" ? 0 : Math.max(stepMsMin, Math.ceil(this.#stepMs / 10));
   }
 
-  /** Settling still needs the readings from this time on. A leaf that is away may bring back unsure ones of any time. */
+  /**
+   * Settling still needs the readings from this time on. A leaf that is away may bring back unsure ones of any time.
+   */
   #neededFrom(): number {
-    if (this.#host.directory.tree.cells.some(isAway)) return -never;
+    if (hasLeafAway(this.#host.directory.tree)) return -never;
     return Math.min(...Object.values(this.#host.unsure).map(({ span }) => span.from));
   }
 

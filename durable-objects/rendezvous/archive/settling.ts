@@ -107,7 +107,9 @@ export class Settling implements Job {
     return away.length === fenced.length;
   }
 
-  /** For each of these leaves that has counted readings which are in no file, a test of whether it may have a reading. */
+  /**
+   * For each of these leaves that has counted readings which are in no file, a test of whether it may have a reading.
+   */
   #holdersAmong(leaves: number[]): Map<number, Marks["covers"]> {
     return new Map(
       leaves.flatMap((leaf) => {
@@ -138,7 +140,9 @@ export class Settling implements Job {
     return through[leaf] !== undefined && awaiting.every(waits) ? through[leaf] : 0;
   }
 
-  /** The round looked only at the batches that follow `after`, so it counts only if the hold on the others still stands. */
+  /**
+   * The round looked only at the batches that follow `after`, so it counts only if the hold on the others still stands.
+   */
   #noteHeld(leaf: number, through: number, after: number, holders: number[]): true {
     if (this.#heldThrough(leaf) !== after) return true;
     const standing = Object.entries(this.#held.through).filter(

@@ -5,7 +5,7 @@ import { getOrCreate } from "../../../core/lists.ts";
 import type { MarksState, RangeMarks } from "../../../core/protocol/data/marks.ts";
 import { never } from "../../../core/protocol/time.ts";
 import type { Tree } from "../../../core/tree/tree.ts";
-import { cellOf } from "../../../core/tree/tree.ts";
+import { isDeposed } from "../../../core/tree/tree.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
 import type { KeyMarksState } from "./key-marks.ts";
 import { KeyMarks } from "./key-marks.ts";
@@ -76,7 +76,9 @@ export class StreamMarks {
     return suspicions;
   }
 
-  /** For readings that an earlier release shipped by `now`, with no marks: any source may have had any of these times. */
+  /**
+   * For readings that an earlier release shipped by `now`, with no marks: any source may have had any of these times.
+   */
   addUnmarked(leaf: number, through: number, span: TimeSpan | null, now: number): void {
     if (!span) return;
     const account = this.#accountOf(leaf);
@@ -107,7 +109,7 @@ export class StreamMarks {
   /** Frees what the archive has made needless, and returns the state to store. */
   checkpoint(now: number, tree: Tree, indexedOf: (leaf: number) => number): StreamMarksState {
     this.#all.tidy(now);
-    this.#keys.checkpoint(now, (leaf) => cellOf(tree, leaf)?.deposed !== undefined);
+    this.#keys.checkpoint(now, (leaf) => isDeposed(tree, leaf));
     for (const [leaf, account] of this.#accounts) {
       const span = this.spanAfter(leaf, indexedOf(leaf));
       if (!span) this.#accounts.delete(leaf);

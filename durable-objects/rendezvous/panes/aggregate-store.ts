@@ -33,8 +33,8 @@ interface LoggedParcel {
 }
 
 /**
- * The sum of all parcels so far: ledger, panes, tally and marks. It is stored as a checkpoint and a log of the parcels since,
- * so that a parcel costs one row however many groups it has.
+ * The sum of all parcels so far: ledger, panes, tally and marks. It is stored as a checkpoint and a log of the parcels
+ * since, so that a parcel costs one row however many groups it has.
  */
 export class AggregateStore {
   readonly ledger: Ledger;
@@ -82,7 +82,9 @@ export class AggregateStore {
     return this.#add(logged);
   }
 
-  /** Writes the panes and a checkpoint, and empties the log. `expire` may drop panes in between, and returns the marks. */
+  /**
+   * Writes the panes and a checkpoint, and empties the log. `expire` may drop panes in between, and returns the marks.
+   */
   checkpoint(expire: () => StreamMarksState): void {
     this.panes.flush();
     const marks = expire();

@@ -27,7 +27,10 @@ interface LeafProgress {
   graceEndsAt: number;
   /** The earliest time that a missing leaf has reported through. Windows that close after it are incomplete. */
   missing: number;
-  /** Windows that start after this are complete all the same: every sender that can be reached has left the deposed leaf. */
+  /**
+   * Windows that start after this are complete all the same: every sender that can be reached has left the deposed
+   * leaf.
+   */
   missingThrough: number;
 }
 

@@ -10,7 +10,7 @@ import { limits } from "../../../core/protocol/limits.ts";
 import type { Directory, RevisionBound } from "../../../core/protocol/metadata/directory.ts";
 import { type Tuning, tuningOf } from "../../../core/protocol/metadata/settings.ts";
 import { earliestMs, foreverMs, never } from "../../../core/protocol/time.ts";
-import { cellOf, isRetired, leavesOf } from "../../../core/tree/tree.ts";
+import { isDeposed, isRetired, leavesOf } from "../../../core/tree/tree.ts";
 import type { Port } from "../../../runtime/port.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
 import { QueryBudgets } from "../budgets/query-budgets.ts";
@@ -34,7 +34,7 @@ const finishingSteps = 200_000_000;
 /** How long a rendezvous that has taken over waits for its leaves to report. */
 const takeoverWaitMs = 3000;
 
-/** `sweptAt` is the last checkpoint's time,  and `timelines` the closers' states. */
+/** `sweptAt` is the last checkpoint's time, and `timelines` the closers' states. */
 interface EngineState {
   sequence: number;
   /** On a manual clock, windows that end by this time may close. */
@@ -265,7 +265,7 @@ export class WindowEngine {
 
   /** What a deposed leaf has yet to ship may have been resent to its successor, and counted there. */
   #isFenced(leaf: number): boolean {
-    return cellOf(this.#directory.tree, leaf)?.deposed !== undefined;
+    return isDeposed(this.#directory.tree, leaf);
   }
 
   /** Otherwise the checkpoint at `#expiryAt` frees all that an idle stream can, and a read or a sweep needs none. */
