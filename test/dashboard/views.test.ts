@@ -199,3 +199,17 @@ test("a switch cuts a region off, and heals it", async () => {
   await page.getByText("oc off").waitFor({ state: "detached" });
   expect(await cut()).toEqual([]);
 });
+
+test("the list of sources says that it is incomplete while a leaf is lost", async () => {
+  await api.stream("remote", { region: "eeur" });
+  await api.send("remote", { source: "before", v: 1 });
+  await api.ok("PUT", "/dev/regions/eeur", { down: true });
+  await api.send("remote", { source: "during", v: 2 });
+  const { page, visit } = await open(signedIn(api));
+  await visit("#/sources/remote");
+  const notice = page.getByText("some sources and counts are missing");
+  await notice.waitFor();
+  await api.ok("PUT", "/dev/regions/eeur", { down: false });
+  await notice.waitFor({ state: "detached" });
+  await page.getByText("before", { exact: true }).waitFor();
+});
