@@ -187,6 +187,20 @@ test("a history with files survives one takeover after another", () => takeOverR
 // A known shortfall: a read gets a 503 while the primary is silent and the rest of its host still answers.
 test.fails("so does one whose primary alone is cut off", () => takeOverRepeatedly((name) => name));
 
+test("a primary that is silent on a host that answers is taken for busy, and replaced after a minute", async () => {
+  const world = await World.start();
+  await world.send({ v: 7 });
+  await world.pass(2 * minute);
+  const { name } = primaryOf(world, "keep");
+  world.cluster.tamper = ({ name: to }) => (to === name ? { delayMs: 10 * minute } : undefined);
+  const cutAt = world.now;
+  await expect(world.rows()).rejects.toMatchObject({ status: 503 });
+  await world.pass(cutAt + 75 * second - world.now);
+  expect(await world.rows()).toEqual([{ n: 1, total: 7 }]);
+  const { moves } = await placement(world);
+  expect(moves.map(({ time }) => Date.parse(time) - cutAt > minute)).toEqual([true]);
+});
+
 test("a standby that is cut off is replaced, and erased on its return even if the query is deleted", async () => {
   const world = await World.start();
   await world.pass(5 * second);
