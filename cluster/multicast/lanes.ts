@@ -15,6 +15,8 @@ export interface LaneFeed {
   readonly space: CostSpace;
   /** Whether items that are not in the log, such as open results, are waiting. Only the live lane gets them. */
   readonly hasUnlogged: boolean;
+  /** The live lane sends nothing before this time. */
+  readonly nextRoundAt?: number;
   watchers(): string[];
   /** Sends the entries after `after` that fit in a message. Returns the last sequence sent, and the gateways missed. */
   send(round: Round): Promise<{ through: number; missed: string[] }>;
@@ -66,7 +68,7 @@ export class Lanes extends Consumers<Lane | "live"> {
       get through() {
         return state.through;
       },
-      dueAt: () => (this.#liveIsDue ? 0 : never),
+      dueAt: () => (this.#liveIsDue ? (feed.nextRoundAt ?? 0) : never),
       send: (hopMs) => this.#sendLive(hopMs),
     });
     for (const lane of state.lagging) this.#addConsumer(lane);
@@ -86,11 +88,11 @@ export class Lanes extends Consumers<Lane | "live"> {
   }
 
   /** Returns the gateways that were missed. */
-  sendGap(sequence: number, reason: string, gateways: string[], budgetMs: number): Promise<string[]> {
+  async sendGap(sequence: number, reason: string, gateways: string[], budgetMs: number): Promise<string[]> {
     const { origin, topic, space } = this.#feed;
     const wanted = new Map(gateways.map((gateway): [string, ItemPick[]] => [gateway, [[0]]]));
     const gap: Item = { type: "gap", origin, settled: 0, sequence, topic, reason };
-    return multicast(this.port, space, [gap], wanted, budgetMs);
+    return (await multicast(this.port, space, [gap], wanted, budgetMs)).missed;
   }
 
   get #liveIsDue(): boolean {

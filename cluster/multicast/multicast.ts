@@ -4,7 +4,7 @@ import type { CostSpace } from "../../core/cost-space/space.ts";
 import { pickItems, sharesOf } from "../../core/multicast/shares.ts";
 import { depthMax, splitList } from "../../core/multicast/split.ts";
 import { sizes } from "../../core/protocol/limits.ts";
-import type { Coordinates, Delivery, Item, ItemPick, Multicast } from "../../core/protocol/messages/delivery.ts";
+import type { Coordinates, Delivery, Item, ItemPick, Multicast, Reach } from "../../core/protocol/messages/delivery.ts";
 import { type Envelope, messageFormat } from "../../core/protocol/messages/messages.ts";
 import { done, unreachable } from "../../core/protocol/messages/reply.ts";
 import { hostIn } from "../../core/protocol/names.ts";
@@ -14,8 +14,8 @@ import { type Caller, callDeadlineMs, type Port } from "../../runtime/port.ts";
 
 /**
  * Dynamic multicast, as in MEDYM: a message carries the list of gateways that its receiver must pass it on to, and each
- * hop splits that list among the next hops. The sending functions return the gateways that were missed, for the origin
- * to retry.
+ * hop splits that list among the next hops. The sending functions say which gateways were missed, for the origin to
+ * retry.
  */
 
 const withinHostMs = 2;
@@ -28,6 +28,13 @@ export function multicastBudgetMs(gateways: number, hopMs: number): number {
   return Math.min(callDeadlineMs + hopMs, hopMs * hops);
 }
 
+const missing = (missed: string[]): Reach => ({ missed, unattended: missed.length === 0 });
+
+export const reachOfAll = (parts: Reach[]): Reach => ({
+  missed: parts.flatMap(({ missed }) => missed),
+  unattended: parts.every(({ unattended }) => unattended),
+});
+
 /** Sends each gateway the items that it wants. An object has few connections, so Workers do the fan-out. */
 export async function multicast(
   port: Port,
@@ -35,28 +42,28 @@ export async function multicast(
   items: Item[],
   wanted: ReadonlyMap<string, ItemPick[]>,
   budgetMs: number,
-): Promise<string[]> {
+): Promise<Reach> {
   const coordinates = coordinatesFor([port.name, ...wanted.keys()], (host) => space.coordinateOf(host));
   const request = { items, shares: sharesOf(wanted), from: hostIn(port.name)!, coordinates, budgetMs };
   if (wanted.size <= 1) return spread(port, request);
   const perWorker = Math.max(sizes.fanOut, Math.ceil(request.shares.length / sizes.fanOut));
-  const calls: Promise<string[]>[] = [];
+  const calls: Promise<Reach>[] = [];
   for (let from = 0; from < request.shares.length; from += perWorker) {
     const shares = request.shares.slice(from, from + perWorker);
     const call = port.call("multicast", "", "send", { ...request, shares }, budgetMs + slackMs);
-    calls.push(call.then((reply) => (reply.ok ? reply.missed : shares.flatMap(({ gateways }) => gateways))));
+    calls.push(call.then((reply) => (reply.ok ? reply : missing(shares.flatMap(({ gateways }) => gateways)))));
   }
-  return (await Promise.all(calls)).flat();
+  return reachOfAll(await Promise.all(calls));
 }
 
 /** The multicast Worker's handler. */
 export async function receiveMulticast(caller: Caller, { format, request }: Envelope): Promise<unknown> {
-  return format > messageFormat ? unreachable : { ...done, missed: await spread(caller, request as Multicast) };
+  return format > messageFormat ? unreachable : { ...done, ...(await spread(caller, request as Multicast)) };
 }
 
-async function spread(caller: Caller, { items, shares, from, coordinates, budgetMs }: Multicast): Promise<string[]> {
+async function spread(caller: Caller, { items, shares, from, coordinates, budgetMs }: Multicast): Promise<Reach> {
   const endsAt = caller.now() + budgetMs;
-  const missed = await fanOut(shares, ({ picks, gateways: list }) =>
+  const reached = await fanOut(shares, ({ picks, gateways: list }) =>
     forwardDelivery(caller, from, {
       items: pickItems(items, picks),
       list,
@@ -65,16 +72,16 @@ async function spread(caller: Caller, { items, shares, from, coordinates, budget
       budgetMs: endsAt - caller.now(),
     }),
   );
-  return missed.flat();
+  return reachOfAll(reached);
 }
 
 /**
  * Passes a delivery on to the gateways in its list. The first calls start before any await, so that the platform counts
  * their depth from this delivery and not from a later one.
  */
-export async function forwardDelivery(caller: Caller, from: Host, delivery: Delivery): Promise<string[]> {
+export async function forwardDelivery(caller: Caller, from: Host, delivery: Delivery): Promise<Reach> {
   const { items, list, coordinates, depthLeft, budgetMs } = delivery;
-  if (list.length === 0 || budgetMs < slackMs / 4) return list;
+  if (list.length === 0 || budgetMs < slackMs / 4) return missing(list);
   const endsAt = caller.now() + budgetMs;
   const hosts = new Map(list.map((name) => [name, hostIn(name)!]));
   const roundTripMs = (one: Host, other: Host) =>
@@ -86,7 +93,7 @@ export async function forwardDelivery(caller: Caller, from: Host, delivery: Deli
     ordered: true,
     random: () => caller.random(),
   });
-  const missed = hops.map(async ({ next, rest }) => {
+  const reached = hops.map(async ({ next, rest }) => {
     // Some time is held back, to send to the rest of the list again if this hop fails.
     const deadlineMs = rest.length > 0 ? 0.6 * budgetMs : budgetMs;
     const onward = {
@@ -97,13 +104,11 @@ export async function forwardDelivery(caller: Caller, from: Host, delivery: Deli
       budgetMs: Math.max(0.8 * deadlineMs, deadlineMs - slackMs),
     };
     const reply = await caller.call("gateway", next, "deliver", onward, deadlineMs);
-    if (reply.ok) return reply.missed;
-    return [
-      next,
-      ...(await forwardDelivery(caller, from, { ...delivery, list: rest, budgetMs: endsAt - caller.now() })),
-    ];
+    if (reply.ok) return reply;
+    const again = { ...delivery, list: rest, budgetMs: endsAt - caller.now() };
+    return reachOfAll([missing([next]), await forwardDelivery(caller, from, again)]);
   });
-  return (await Promise.all(missed)).flat();
+  return reachOfAll(await Promise.all(reached));
 }
 
 /** The coordinates of these objects' hosts. Empty if there is only one host. */

@@ -15,6 +15,7 @@ import type { Port } from "../../runtime/port.ts";
 import type { Records } from "../../runtime/storage/records.ts";
 import { type LaneFeed, Lanes, type LanesState, newLanesState, type Round } from "./lanes.ts";
 import { multicast } from "./multicast.ts";
+import { Pacing } from "./pacing.ts";
 
 const lanesKey = "lanes";
 
@@ -39,7 +40,10 @@ export class ResultPublisher implements LaneFeed {
   readonly #source: ResultSource;
   readonly #outbox: Outbox<QueuedResult>;
   readonly #state: LanesState;
+  readonly #pacing = new Pacing();
   #savedLagging: string;
+  /** The last sequence that was held back when a subscriber came. */
+  #heldThrough = 0;
   /** Open results by topic and window start, so that a newer one replaces an older one. */
   readonly #open = new Map<string, { topic: string } & PublishedResult>();
 
@@ -65,6 +69,20 @@ export class ResultPublisher implements LaneFeed {
 
   get last(): number {
     return Math.min(this.#outbox.last, this.#source.stable);
+  }
+
+  get nextRoundAt(): number {
+    return this.#pacing.nextRoundAt(() => this.watchers());
+  }
+
+  /** Delivers the results that were held back, so that a subscriber who resumes has them before the latest one. */
+  async subscriberCame(): Promise<void> {
+    if (this.nextRoundAt > 0) {
+      this.#heldThrough = this.last;
+      this.#open.clear();
+    }
+    this.#pacing.subscriberCame();
+    await this.lanes.flush("live", ({ through }) => through >= this.#heldThrough);
   }
 
   push(sequence: number, item: QueuedResult): void {
@@ -112,7 +130,10 @@ export class ResultPublisher implements LaneFeed {
       const sent = picks.map(([index]) => items[index]!);
       this.#source.recordOutflow(hostIn(gateway)!, sent);
     }
-    return { through, missed: await multicast(this.#port, this.space, items, wanted, budgetMs) };
+    const endRound = this.#pacing.beginRound([...wanted.keys()]);
+    const { missed, unattended = false } = await multicast(this.#port, this.space, items, wanted, budgetMs);
+    if (wanted.size > 0) endRound(unattended, this.#port.now());
+    return { through, missed };
   }
 
   madeBefore(time: number, after: number): number {

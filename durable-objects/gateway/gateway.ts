@@ -1,5 +1,5 @@
 import { succeeds } from "../../cluster/errors.ts";
-import { forwardDelivery } from "../../cluster/multicast/multicast.ts";
+import { forwardDelivery, reachOfAll } from "../../cluster/multicast/multicast.ts";
 import { batchOf } from "../../core/multicast/shares.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import {
@@ -73,8 +73,8 @@ export class Gateway implements Handlers<"gateway">, Events {
     if (check) await check;
     const forwarded = forwardDelivery(this.#port, hostIn(this.#port.name)!, delivery);
     const served = this.#state.views.size > 0 ? this.#receive(delivery.items) : 0;
-    const [missed] = await Promise.all([forwarded, this.#pauseAfter(served)]);
-    return { ...done, missed };
+    const [onward] = await Promise.all([forwarded, this.#pauseAfter(served)]);
+    return { ...done, ...reachOfAll([onward, { missed: [], unattended: this.#isUnattended(delivery.items) }]) };
   }
 
   filters({ incarnation, space, matcher }: RequestOf<"gateway", "filters">) {
@@ -100,6 +100,15 @@ export class Gateway implements Handlers<"gateway">, Events {
   async #pauseAfter(served: number): Promise<void> {
     for (let turns = Math.min(pause.turnsMax, served / pause.subscriptionsPerTurn); turns >= 1; turns--)
       await this.#port.sleep(1);
+  }
+
+  /** Whether these are results from an origin that no socket here subscribes to. Alerts are never held back. */
+  #isUnattended(items: Item[]): boolean {
+    if (items.length === 0 || items.some(({ type }) => type !== "closed" && type !== "open")) return false;
+    const { views, subscriptions } = this.#state;
+    const origin = incarnationOf(items[0]!.origin);
+    const watching = views.where(({ incarnation, topic }) => incarnation === origin && topic !== readingsTopic);
+    return watching.every(({ id }) => subscriptions.on(id).size === 0);
   }
 
   /** Logs and publishes what is new in a delivery. Returns how many subscriptions were sent logged items. */

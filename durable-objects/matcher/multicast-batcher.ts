@@ -57,7 +57,7 @@ export class MulticastBatcher {
 
   async #start({ items, wanted, endsAt }: PendingMulticast): Promise<string[]> {
     this.#underWay++;
-    const missed = await multicast(this.#port, this.#placer.space, items, wanted, endsAt - this.#port.now());
+    const { missed } = await multicast(this.#port, this.#placer.space, items, wanted, endsAt - this.#port.now());
     this.#underWay--;
     return missed;
   }

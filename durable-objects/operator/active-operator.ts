@@ -207,7 +207,8 @@ export class ActiveOperator {
       : this.#derived!.peek(start, depthLeft);
   }
 
-  async latest({ closedOnly }: Request<"latest">) {
+  async latest({ closedOnly, subscribing }: Request<"latest">) {
+    if (subscribing) await this.#output.subscriberCame();
     const result = await this.#derived?.latest(closedOnly);
     const { status, sequence } = this.#output;
     const json = result ? jsonWhile(status?.rebuilding, result) : null;

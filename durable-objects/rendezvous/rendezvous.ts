@@ -60,8 +60,9 @@ export class Rendezvous extends StreamObject<Primary | RendezvousStandby> implem
     });
   }
 
-  latest({ query, closedOnly }: RequestOf<"rendezvous", "latest">) {
+  latest({ query, closedOnly, subscribing }: RequestOf<"rendezvous", "latest">) {
     return this.#asPrimary(0, async (primary) => {
+      if (subscribing) await primary.engine.dispatcher.subscriberCame();
       await primary.awaitScans(query);
       return primary.readStable((engine) => {
         const result = engine.latest(query, closedOnly);

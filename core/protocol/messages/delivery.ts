@@ -87,6 +87,12 @@ export interface Missed {
   missed: string[];
 }
 
+/** What became of a delivery, at its receiver and at all that it was passed on to. */
+export interface Reach extends Missed {
+  /** Whether every one of them took results for which it has no subscriber now. */
+  unattended?: boolean;
+}
+
 /** Rises with each change of a gateway's filters on a stream, even if the gateway has lost all its storage. */
 export type FilterRevision = [directoryVersion: number, count: number];
 

@@ -10,7 +10,7 @@ import type { Transfer } from "../data/transfer.ts";
 import type { Directory, Matching, RevisionBound } from "../metadata/directory.ts";
 import type { Region } from "../regions.ts";
 import type { IndexProtocol, LeafArchiveProtocol } from "./archive.ts";
-import type { Delivery, FilterRegistration, MatchRequest, Missed, Multicast } from "./delivery.ts";
+import type { Delivery, FilterRegistration, MatchRequest, Missed, Multicast, Reach } from "./delivery.ts";
 import type { OperatorProtocol } from "./operators.ts";
 import type { RegionProtocol } from "./region.ts";
 import type { CatalogProtocol, DirectoryProtocol } from "./register.ts";
@@ -91,6 +91,8 @@ interface RoleProtocols {
        * that end by `closedThrough` had closed by then.
        */
       latest(request: {
+        /** From a gateway that has a subscriber. Results that were held back are delivered before the reply. */
+        subscribing?: boolean;
         query: string;
         closedOnly: boolean;
       }): Reply<{ json: string | null; open: boolean; sequence: number; closedThrough?: number | undefined }>;
@@ -120,11 +122,11 @@ interface RoleProtocols {
   };
   /** Not an object but a stateless Worker, so any name will do. */
   multicast: {
-    send(request: Multicast): Reply<Missed>;
+    send(request: Multicast): Reply<Reach>;
   };
   gateway: {
     /** Answered once the gateway has logged the items, and each other gateway in the list has answered or timed out. */
-    deliver(request: Delivery): Reply<Missed>;
+    deliver(request: Delivery): Reply<Reach>;
     /** For a new matcher: all of the gateway's filters that overlap its partition of `space`. */
     filters(request: { incarnation: string; space: Matching["space"]; matcher: number }): Reply<FilterRegistration>;
     /** The stream, or a query of it, was deleted or moved: subscriptions must follow or end. */

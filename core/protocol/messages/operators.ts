@@ -37,6 +37,8 @@ export interface OperatorProtocol {
   recall(request: RecallRequest): Reply<Recalled>;
   /** As the rendezvous's `latest`. With `rebuilding`, the window waits for a rebuild and `json` is marked incomplete. */
   latest(request: {
+    /** As for the rendezvous. */
+    subscribing?: boolean;
     closedOnly: boolean;
   }): Reply<{ json: string | null; open: boolean; sequence: number; rebuilding: boolean }>;
   history(request: HistoryRange): Reply<HistoryPage>;

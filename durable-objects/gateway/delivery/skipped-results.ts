@@ -52,9 +52,9 @@ export class SkippedResults {
 }
 
 export async function askLatest(caller: Caller, { upstream, topic }: Pick<Target, "upstream" | "topic">) {
-  const closedOnly = false;
-  if ("directory" in upstream) return askRendezvous(caller, upstream.directory, "latest", { query: topic, closedOnly });
-  const latest = await callOperator(caller, upstream.operator, "latest", { closedOnly });
+  const request = { closedOnly: false, subscribing: true };
+  if ("directory" in upstream) return askRendezvous(caller, upstream.directory, "latest", { ...request, query: topic });
+  const latest = await callOperator(caller, upstream.operator, "latest", request);
   // A rebuild that changes nothing publishes nothing, so a subscriber would be left with an incomplete result for good.
   return latest?.rebuilding && !latest.open ? { ...latest, json: null } : latest;
 }

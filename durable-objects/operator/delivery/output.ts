@@ -196,6 +196,10 @@ export class Output {
     if (this.watchers.watched(topic)) this.#publisher.push(++this.#state.sequence, { type: "alert", topic, json });
   }
 
+  subscriberCame(): Promise<void> {
+    return this.#publisher.subscriberCame();
+  }
+
   recordOutflow(to: Host, items: Item[]): void {
     for (const item of items) if ("json" in item) this.noteTraffic(to, item.json.length);
   }

@@ -105,6 +105,10 @@ export class Dispatcher {
     if (this.#watched(query)) this.#publisher.push(++this.sequence, { type: "gap", topic: query.id, reason });
   }
 
+  subscriberCame(): Promise<void> {
+    return this.#publisher.subscriberCame();
+  }
+
   recordOutflow(to: Host, items: Item[]): void {
     this.#context.placer.outflow.add(this.#port.now(), to, weights.call * items.length);
   }
