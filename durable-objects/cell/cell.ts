@@ -70,15 +70,15 @@ export class Cell extends StreamObject<Leaf | InnerCell | StandbyCell> implement
   }
 
   sources({ directoryVersion, ...range }: RequestOf<"cell", "sources">) {
-    return this.#leafAt(directoryVersion, (leaf) => leaf.sources(range));
+    return this.#leafAt(directoryVersion, (leaf) => leaf.sources.page(range));
   }
 
   forgetSource({ directoryVersion, id }: RequestOf<"cell", "forgetSource">) {
-    return this.#leafAt(directoryVersion, (leaf) => leaf.forgetSource(id));
+    return this.#leafAt(directoryVersion, (leaf) => leaf.sources.forget(id));
   }
 
   forgetReadings({ directoryVersion, selection }: RequestOf<"cell", "forgetReadings">) {
-    return this.#leafAt(directoryVersion, (leaf) => leaf.forgetReadings(selection));
+    return this.#leafAt(directoryVersion, (leaf) => leaf.sources.forgetReadings(selection));
   }
 
   transfer(request: RequestOf<"cell", "transfer">) {

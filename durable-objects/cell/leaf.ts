@@ -4,8 +4,6 @@ import { type LanesState, newLanesState } from "../../cluster/multicast/lanes.ts
 import { Placer } from "../../cluster/placement/placer.ts";
 import { LoadHistory } from "../../cluster/scaling/load-history.ts";
 import { Batch } from "../../core/batch/batch.ts";
-import type { Selection } from "../../core/protocol/data/archive.ts";
-import type { SourceRecord } from "../../core/protocol/data/sources.ts";
 import type { TransferIds } from "../../core/protocol/data/transfer.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import type {
@@ -14,7 +12,6 @@ import type {
   IngestVerdicts,
   ReplyOf,
   RequestOf,
-  SourceRange,
 } from "../../core/protocol/messages/messages.ts";
 import { done, type Refusal, type Reply, unreachable } from "../../core/protocol/messages/reply.ts";
 import type { Directory } from "../../core/protocol/metadata/directory.ts";
@@ -24,8 +21,7 @@ import { isDeposed } from "../../core/tree/tree.ts";
 import { readingsBySlot } from "../../ingest/source-index.ts";
 import { asReplied } from "../../ingest/verdicts.ts";
 import { OneAtATime } from "../../runtime/one-at-a-time.ts";
-import type { Port } from "../../runtime/port.ts";
-import { promptDeadlineMs } from "../../runtime/port.ts";
+import { type Port, promptDeadlineMs } from "../../runtime/port.ts";
 import { Pump } from "../../runtime/pump.ts";
 import type { Records } from "../../runtime/storage/records.ts";
 import { Archiver, type ArchivingState, newArchivingState } from "./archiving/archiver.ts";
@@ -42,7 +38,7 @@ import { LeafStore, type LeafStoreState } from "./log/leaf-store.ts";
 import type { LogEntry } from "./log/log.ts";
 import { LeafScaler } from "./scaling/split-or-merge.ts";
 import { Shipper, type ShippingState } from "./shipping/shipper.ts";
-import { blankingChanges } from "./sources/deleted-readings.ts";
+import { LeafSources } from "./sources/leaf-sources.ts";
 
 const progressKey = "progress";
 /** Alarms are billed, so a lone small request is shipped at once, and sets only a late alarm in case of a crash. */
@@ -69,6 +65,7 @@ export class Leaf extends DirectoryFollower {
   readonly placer: Placer;
   readonly receiver: HandoverReceiver;
   readonly standbys: StandbyManager;
+  readonly sources: LeafSources;
   readonly #progress: Progress;
   #savedProgress: string;
   readonly #store: LeafStore;
@@ -107,7 +104,7 @@ export class Leaf extends DirectoryFollower {
     this.#settler = new Settler(records, store, {
       stable: () => shipping.stable,
       watched: () => this.#forwarder.watched,
-      countSources: (changes) => this.#countSources(changes),
+      countSources: (changes) => this.sources.count(changes),
       logged: (entry) => this.logged(entry),
     });
     this.#shipper = new Shipper(port, store.log, this, shipping, {
@@ -121,6 +118,12 @@ export class Leaf extends DirectoryFollower {
     this.#shipPump = new Pump(port, this.#shipper);
     this.#sender = new HandoverSender(port, records, this, store, loadHistory);
     this.receiver = new HandoverReceiver(port, records, this, { store, loadHistory, sender: this.#sender });
+    this.sources = new LeafSources(port, {
+      store,
+      sender: this.#sender,
+      owns: (slot) => this.#owns(slot),
+      transfer: (sources) => this.#failover.transfers.post([{ sources }]),
+    });
     this.#scaler = new LeafScaler(port, this, loadHistory, this.#sender);
     this.standbys = new StandbyManager(port, this, () => loadHistory.load(port.now()));
     this.#failover = new FailoverWork(port, records, this, { store, sender: this.#sender, shipper: this.#shipper });
@@ -264,29 +267,6 @@ export class Leaf extends DirectoryFollower {
     return { ...done, ...this.#logReader.read(range) };
   }
 
-  sources(range: SourceRange) {
-    return { ...done, ...this.#store.sources.page(range, ({ slot }) => this.#owns(slot)) };
-  }
-
-  forgetSource(id: string) {
-    // A handover may be copying the source's record to another leaf.
-    if (this.#sender.busy) return unreachable;
-    this.#store.checkpoint(this.port.now());
-    this.#store.sources.forget(id);
-    return done;
-  }
-
-  forgetReadings(selection: Selection) {
-    const { sources } = this.#store;
-    const changes = blankingChanges(sources.all(), selection);
-    if (changes.length === 0) return done;
-    if (this.#sender.busy) return unreachable;
-    this.#store.checkpoint(this.port.now());
-    sources.append(changes);
-    sources.pages.compact(() => true);
-    return done;
-  }
-
   alarm(): void {
     const now = this.port.now();
     this.#failover.run();
@@ -339,12 +319,6 @@ export class Leaf extends DirectoryFollower {
     const judged = { verdicts: asReplied(entry.verdicts), judgedAt: now };
     this.#replies.add(request.callId, judged);
     return { ...done, ...judged, warning: this.#store.warning };
-  }
-
-  #countSources(changes: SourceRecord[]): void {
-    const others = changes.filter(({ slot }) => !this.serves(slot));
-    this.#store.sources.append(changes.filter(({ slot }) => this.serves(slot)));
-    if (others.length > 0) this.#failover.transfers.post([{ sources: others }]);
   }
 
   get #deposed(): boolean {

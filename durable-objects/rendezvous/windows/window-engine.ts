@@ -41,7 +41,6 @@ interface EngineState {
   sealed: number;
   sweptAt: number;
   term: number;
-
   timelines: CloserState[];
   paneBytes?: PaneStore["bytes"];
   coverage?: PaneKeeper["state"];
@@ -358,7 +357,6 @@ export class WindowEngine {
       present: clock === "wall" ? now : tally.newest,
       clock,
       epochMs,
-
       querySet,
       panes,
       budgets: this.#budgets,
@@ -410,7 +408,6 @@ export class WindowEngine {
       sealed: this.#sealed,
       sweptAt: this.#checkpointedAt,
       term: this.term,
-
       timelines: this.#closers.map(({ state }) => state),
       paneBytes: this.#paneStore.bytes,
       coverage: this.#keeper.state,
