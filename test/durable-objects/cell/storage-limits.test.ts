@@ -84,38 +84,45 @@ async function report(world, minutes) {
   await world.pass(20 * second);
 }
 
-// The last whole result must end between the first limit and the middle of the two. A replica's records move that end.
+async function fillHistory({ replicas, ...sizes }) {
+  lower(sizes);
+  const world = await World.start({ sql: bySource, lateness: "1h", replicas });
+  const socket = await world.subscribe();
+  await report(world, 20);
+  await world.send({ source: "straggler", time: T, v: 1 });
+  await world.pass(minute);
+
+  const [revised, whole, ...later] = await world.results();
+  expect(revised).toMatchObject({ revision: 2, complete: false, flags: ["truncated"], rows: { length: 300 } });
+  expect(whole).toMatchObject({ complete: true, flags: [], rows: { length: 300 } });
+  expect(later.at(-1)).toMatchObject({ complete: false, flags: ["truncated"], rows: [], readingCount: 300 });
+  expect(world.object("operator").store.bytes).toBeLessThan(1.2 * limits.operatorBytesMax);
+  expect(closed(socket).filter(({ rows, complete }) => complete && rows.length >= 300)).toHaveLength(21);
+  const warnings = async () => (await world.run(world.worker.query("q"))).warnings;
+  expect(await warnings()).toEqual([
+    expect.stringContaining(`from ${iso(T)} to ${iso(T + 20 * minute)}`),
+    expect.stringContaining("100% full"),
+  ]);
+
+  await world.settings({ retention: "2m" });
+  await report(world, 3);
+  expect((await world.results()).at(-1)).toMatchObject({ complete: true, rows: { length: 300 } });
+  expect(await warnings()).toEqual([]);
+}
+
+// The last whole result must end between the first limit and the middle of the two.
+const smallHistory = { historyBytesMax: 50_000, operatorBytesMax: 56_000 };
+
 test.each([
-  { replicas: 0, historyBytesMax: 50_000, operatorBytesMax: 56_000 },
+  { replicas: 0, ...smallHistory },
   { replicas: 1, historyBytesMax: 51_000, operatorBytesMax: 57_000 },
 ])(
   "a full history keeps what it has, flags what does not fit and warns, while live results go on whole: %o",
-  async ({ replicas, ...sizes }) => {
-    lower(sizes);
-    const world = await World.start({ sql: bySource, lateness: "1h", replicas });
-    const socket = await world.subscribe();
-    await report(world, 20);
-    await world.send({ source: "straggler", time: T, v: 1 });
-    await world.pass(minute);
-
-    const [revised, whole, ...later] = await world.results();
-    expect(revised).toMatchObject({ revision: 2, complete: false, flags: ["truncated"], rows: { length: 300 } });
-    expect(whole).toMatchObject({ complete: true, flags: [], rows: { length: 300 } });
-    expect(later.at(-1)).toMatchObject({ complete: false, flags: ["truncated"], rows: [], readingCount: 300 });
-    expect(world.object("operator").store.bytes).toBeLessThan(1.2 * limits.operatorBytesMax);
-    expect(closed(socket).filter(({ rows, complete }) => complete && rows.length >= 300)).toHaveLength(21);
-    const warnings = async () => (await world.run(world.worker.query("q"))).warnings;
-    expect(await warnings()).toEqual([
-      expect.stringContaining(`from ${iso(T)} to ${iso(T + 20 * minute)}`),
-      expect.stringContaining("100% full"),
-    ]);
-
-    await world.settings({ retention: "2m" });
-    await report(world, 3);
-    expect((await world.results()).at(-1)).toMatchObject({ complete: true, rows: { length: 300 } });
-    expect(await warnings()).toEqual([]);
-  },
+  fillHistory,
 );
+
+// A known shortfall: the records of replication count against the history's room.
+test.fails("a replica takes none of a history's room", () => fillHistory({ replicas: 1, ...smallHistory }));
 
 test("results that wait for a stalled input take bounded room, and a join that lacks their rows says so", async () => {
   lower({ operatorBytesMax: 100_000 });
