@@ -28,6 +28,7 @@ export function multicastBudgetMs(gateways: number, hopMs: number): number {
   return Math.min(callDeadlineMs + hopMs, hopMs * hops);
 }
 
+/** A gateway that was missed may have a subscriber. */
 const missing = (missed: string[]): Reach => ({ missed, unattended: missed.length === 0 });
 
 export const reachOfAll = (parts: Reach[]): Reach => ({

@@ -7,11 +7,9 @@ import { gone } from "../../core/protocol/messages/reply.ts";
 import type { Directory } from "../../core/protocol/metadata/directory.ts";
 import { cellName } from "../../core/protocol/names.ts";
 import { earliestMs } from "../../core/protocol/time.ts";
-import type { Replica } from "../../core/tree/tree.ts";
-import { labelOf } from "../../core/tree/tree.ts";
+import { labelOf, type Replica } from "../../core/tree/tree.ts";
 import { fanOut } from "../../runtime/calls.ts";
-import type { Caller } from "../../runtime/port.ts";
-import { promptDeadlineMs } from "../../runtime/port.ts";
+import { type Caller, promptDeadlineMs } from "../../runtime/port.ts";
 
 /** What is given up with a leaf. */
 export interface Loss {

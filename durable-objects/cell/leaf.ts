@@ -122,6 +122,7 @@ export class Leaf extends DirectoryFollower {
       store,
       sender: this.#sender,
       owns: (slot) => this.#owns(slot),
+      serves: (slot) => this.serves(slot),
       transfer: (sources) => this.#failover.transfers.post([{ sources }]),
     });
     this.#scaler = new LeafScaler(port, this, loadHistory, this.#sender);

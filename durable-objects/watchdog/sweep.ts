@@ -61,13 +61,11 @@ export class Sweep {
   async #visit(objects: Address[], position: Position): Promise<boolean> {
     for (; position.skip < objects.length; position.skip += sizes.fanOut) {
       if (this.#spent) return false;
-      await fanOut(objects.slice(position.skip, position.skip + sizes.fanOut), ([role, name, abandoned]) =>
-        abandoned
-          ? this.#caller.call("cell", name, "erase", {}, pingDeadlineMs)
-          : role === "operator"
-            ? askOperator(this.#caller, name, "ping", {}, { deadlineMs: pingDeadlineMs })
-            : this.#caller.call(role, name, "ping", {}, pingDeadlineMs),
-      );
+      await fanOut(objects.slice(position.skip, position.skip + sizes.fanOut), ([role, name, abandoned]) => {
+        if (abandoned) return this.#caller.call("cell", name, "erase", {}, pingDeadlineMs);
+        if (role === "operator") return askOperator(this.#caller, name, "ping", {}, { deadlineMs: pingDeadlineMs });
+        return this.#caller.call(role, name, "ping", {}, pingDeadlineMs);
+      });
     }
     return true;
   }

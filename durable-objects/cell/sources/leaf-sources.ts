@@ -11,6 +11,8 @@ interface Parts {
   readonly store: LeafStore;
   readonly sender: HandoverSender;
   owns(slot: number): boolean;
+  /** Whether it owns the slot and is not handing it over. */
+  serves(slot: number): boolean;
   /** Passes changes on to the leaves that own their slots. */
   transfer(changes: SourceRecord[]): void;
 }
@@ -31,10 +33,9 @@ export class LeafSources {
   }
 
   count(changes: SourceRecord[]): void {
-    const { store, sender, owns, transfer } = this.#parts;
-    const isHere = ({ slot }: SourceRecord) => owns(slot) && !sender.isFrozen(slot);
-    const others = changes.filter((change) => !isHere(change));
-    store.sources.append(changes.filter(isHere));
+    const { store, serves, transfer } = this.#parts;
+    const others = changes.filter(({ slot }) => !serves(slot));
+    store.sources.append(changes.filter(({ slot }) => serves(slot)));
     if (others.length > 0) transfer(others);
   }
 

@@ -4,8 +4,7 @@ import { never } from "../../../core/protocol/time.ts";
 import { cellOf, rootId } from "../../../core/tree/tree.ts";
 import { fanOut } from "../../../runtime/calls.ts";
 import { type Port, promptDeadlineMs } from "../../../runtime/port.ts";
-import type { PumpWork } from "../../../runtime/pump.ts";
-import { longOutage, shortOutage } from "../../../runtime/pump.ts";
+import { longOutage, type PumpWork, shortOutage } from "../../../runtime/pump.ts";
 
 /**
  * After a takeover, keeps calling the objects that may not know of it: it asks the leaves that have not reported to

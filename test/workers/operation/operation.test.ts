@@ -28,7 +28,6 @@ test("readings show in the metrics and in usage, and not in the log", async () =
         "# TYPE bridgenet_readings_total counter",
         'bridgenet_readings_total{stream="air",outcome="accepted"} 20',
         'bridgenet_readings_total{stream="air",outcome="late"} 1',
-
         'bridgenet_cells{stream="air",kind="leaf"} 1',
         'bridgenet_replicas_in_sync{stream="air"} 1',
         'bridgenet_stream_queries{stream="air"} 1',
