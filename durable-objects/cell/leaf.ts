@@ -223,11 +223,12 @@ export class Leaf extends DirectoryFollower {
     const { last } = this.#store.log;
     const { state } = this.#shipper;
     const shipped = await this.#shipPump.runUntil(() => (stage === "applied" ? state.applied : state.stable) >= last);
-    if (!shipped || stage !== "archived") return shipped;
-    this.#archiver.hurry(last);
-    const archived = await this.#archivePump.runUntil(() => this.#isArchived(last));
+    if (!shipped || stage === "applied") return shipped;
+    if (stage === "archived") this.#archiver.hurry(last);
+    const drained = stage === "stable" || (await this.#archivePump.runUntil(() => this.#isArchived(last)));
+    // Unless this is saved, a restart forgets that the log is stable, and its segment waits for the next time to ask.
     this.#afterSending();
-    return archived;
+    return drained;
   }
 
   /** Unlike `drain`, this does not count on the leaf going quiet, and does not wait for unsure readings. */

@@ -37,6 +37,19 @@ test("a segment holds only what is stable", async () => {
   expect(archived(world)).toEqual([1]);
 });
 
+test("a leaf that restarts just after a seal still knows that its log is stable, and archives it at once", async () => {
+  const world = await start({ clock: "manual" }, { segmentEntries: 1 });
+  await world.send({ time: T, v: 1 });
+  await world.pass(10 * second);
+  await world.send({ time: T, v: 2 });
+  await world.pass(10 * second);
+  expect(archived(world)).not.toContain(2);
+  await world.seal(T + minute);
+  world.object("cell").restart();
+  await world.pass(10 * second);
+  expect(archived(world)).toEqual([1, 2]);
+});
+
 test.each(["request", "reply"])("a listing whose %s is lost is repeated with the same file", async (what) => {
   const world = await start();
   await world.send({ v: 1 });
