@@ -9,6 +9,11 @@ export const defaultTunables = {
   segmentBytes: 12 * 1024 * 1024,
   segmentEntries: 8192,
   segmentMs: 60 * 60_000,
+  /**
+   * How long a quiet leaf waits before it asks for its log, or its index entries, to be made stable. Its next parcel
+   * mostly saves it the call, since a rendezvous with little traffic syncs its standbys about once a minute.
+   */
+  stableWithinMs: 75_000,
   /** How long a leaf's segment waits for others before it is made Parquet, if too few come to fill a file. */
   compactAfterMs: 10_000,
   /** The readings of a full Parquet file. */

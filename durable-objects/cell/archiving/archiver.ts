@@ -12,7 +12,7 @@ import { crc32 } from "../../../runtime/compression.ts";
 import type { Port } from "../../../runtime/port.ts";
 import type { PumpWork } from "../../../runtime/pump.ts";
 import type { Log, LogEntry, PackedEntry } from "../log/log.ts";
-import { askAgainMs, type ShippingState, stableWithinMs } from "../shipping/shipper.ts";
+import { askAgainMs, type ShippingState } from "../shipping/shipper.ts";
 
 /** Saved at most once an epoch. An out-of-date copy costs a refused or a late segment, never a reading. */
 export interface ArchivingState {
@@ -105,7 +105,7 @@ export class Archiver implements PumpWork {
     const stableBefore = state.stable;
     this.#follow(reply.indexed, listing);
     state.stable = Math.max(state.stable, reply.stable);
-    const pauseMs = asked || this.#leaving ? askAgainMs : stableWithinMs;
+    const pauseMs = asked || this.#leaving ? askAgainMs : this.#port.tunables.stableWithinMs;
     state.askAt = state.stable < state.indexed ? this.#port.now() + pauseMs : 0;
     return reply.indexed !== listing.after || state.stable > stableBefore || (asked && state.stable === state.indexed);
   }

@@ -14,8 +14,6 @@ import type { Log, LogEntry } from "../log/log.ts";
 import { ParcelBuilder } from "./parcel-builder.ts";
 import { Uplink } from "./uplink.ts";
 
-/** A rendezvous with little traffic syncs its standbys about once a minute, and reports that in the next receipt. */
-export const stableWithinMs = 75_000;
 export const askAgainMs = 2000;
 const nextKey = "next";
 
@@ -143,7 +141,8 @@ export class Shipper implements PumpWork {
     if (reply.ok) {
       state.applied = reply.ledger[0]!;
       state.stable = Math.max(state.stable, reply.stable[0]!);
-      state.askAt = state.stable < state.applied ? now + (through > after ? stableWithinMs : askAgainMs) : 0;
+      const pauseMs = through > after ? this.#port.tunables.stableWithinMs : askAgainMs;
+      state.askAt = state.stable < state.applied ? now + pauseMs : 0;
     }
     this.#unanswered = reply.ok ? 0 : through;
     this.#behind = !applied || restFrom !== undefined;

@@ -7,6 +7,7 @@ export * from "../../../workers/index.ts";
 Object.assign(defaultTunables, {
   segmentEntries: 2,
   segmentMs: 200,
+  stableWithinMs: 200,
   compactAfterMs: 200,
   fileReadings: 100,
   taskReadings: 25,
