@@ -10,7 +10,10 @@ export default defineConfig({
     experimental: { viteModuleRunner: false, nodeLoader: false },
     execArgv: [
       "--enable-source-maps",
-      "--max-semi-space-size=32",
+      // The cores are all busy, so the collector's helper threads only add work. Most garbage dies young, given room.
+      "--single-threaded-gc",
+      "--min-semi-space-size=64",
+      "--max-semi-space-size=64",
       "--import",
       new URL("test/support/register.js", import.meta.url).href,
     ],

@@ -79,8 +79,15 @@ export async function startLocalServer(options: LocalServerOptions): Promise<Loc
   }
 }
 
-/** `main` is relative to the project's root. */
+const bundles = new Map<string, string>();
+
+/** `main` is relative to the project's root. A process that starts many servers builds it once. */
 export async function bundle(main: string): Promise<string> {
+  if (!bundles.has(main)) bundles.set(main, await buildWorker(main));
+  return bundles.get(main)!;
+}
+
+async function buildWorker(main: string): Promise<string> {
   const { outputFiles } = await build({
     entryPoints: [fileURLToPath(new URL(main, root))],
     bundle: true,
