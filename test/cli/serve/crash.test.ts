@@ -11,6 +11,8 @@ const kills = ["group", "parent", "group", "group"];
 /** Senders that repeat a request until it is acknowledged, and then once more. Half of them send no times. */
 class Fleet {
   acknowledged = [];
+  /** Requests that found no server, or were cut off. */
+  unansweredCount = 0;
   /** Requests that the server took in and never answered. */
   cutOffCount = 0;
   #api;
@@ -33,6 +35,7 @@ class Fleet {
       return await this.#api.send("crash", readings, headers);
     } catch (error) {
       if (!error.cause && !/: 503 /.test(error.message)) throw error;
+      if (error.cause) this.unansweredCount++;
       if (error.cause && error.cause.code !== "ECONNREFUSED") this.cutOffCount++;
       return undefined;
     }
@@ -89,11 +92,13 @@ test("under SIGKILL and resends, each acknowledged reading counts once", async (
 
   const kill = async (target) => {
     await traffic();
-    const before = fleet.cutOffCount;
+    const { cutOffCount, unansweredCount } = fleet;
     if (target === "group") server.signalGroup("SIGKILL");
     else server.child.kill("SIGKILL");
+    // workerd outlives its parent by a moment. Starting a process blocks this one, and would pause the senders for it.
+    await eventually(() => expect(fleet.unansweredCount).toBeGreaterThan(unansweredCount));
     server = await launch(new URL(api.url).port);
-    return fleet.cutOffCount - before;
+    return fleet.cutOffCount - cutOffCount;
   };
   const cutOffByKill = [];
   // Requests that share a commit are answered together, so a kill can fall when none is under way.
