@@ -3,6 +3,7 @@ import { defineConfig } from "vitest/config";
 export default defineConfig({
   test: {
     include: ["test/**/*.test.ts"],
+    globalSetup: "test/support/build-cli.js",
     // More than there are cores, since tests on workerd spend much of their time waiting.
     maxWorkers: 4,
     // Each worker loads the source once, so a test must leave no module changed.

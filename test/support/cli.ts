@@ -1,7 +1,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { join } from "node:path";
-import { onTestFinished } from "vitest";
+
+import { inject, onTestFinished } from "vitest";
 import { directoryWith, root } from "./fixtures.ts";
 import { Api, eventually, token } from "./server.ts";
 
@@ -42,8 +42,7 @@ export class Run {
   }
 }
 
-export const start = (words, options?) =>
-  new Run(process.execPath, [join(root, "cli/bridgenet.js"), ...words], options);
+export const start = (words, options?) => new Run(process.execPath, [inject("cli"), ...words], options);
 
 export function run(words, { input = "", ...options } = {}) {
   const started = start(words, options);
