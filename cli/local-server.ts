@@ -3,6 +3,7 @@ import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
 import { Miniflare } from "miniflare";
 import { parse } from "smol-toml";
+import { getOrCreate } from "../core/lists.ts";
 import { localAssets } from "./serve/assets.ts";
 import { diskCheck } from "./serve/disk.ts";
 import { relayLog } from "./serve/workerd-log.ts";
@@ -79,12 +80,11 @@ export async function startLocalServer(options: LocalServerOptions): Promise<Loc
   }
 }
 
-const bundles = new Map<string, string>();
+const bundles = new Map<string, Promise<string>>();
 
 /** `main` is relative to the project's root. A process that starts many servers builds it once. */
-export async function bundle(main: string): Promise<string> {
-  if (!bundles.has(main)) bundles.set(main, await buildWorker(main));
-  return bundles.get(main)!;
+export function bundle(main: string): Promise<string> {
+  return getOrCreate(bundles, main, () => buildWorker(main));
 }
 
 async function buildWorker(main: string): Promise<string> {

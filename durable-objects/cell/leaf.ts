@@ -224,8 +224,7 @@ export class Leaf extends DirectoryFollower {
     const { state } = this.#shipper;
     const shipped = await this.#shipPump.runUntil(() => (stage === "applied" ? state.applied : state.stable) >= last);
     if (!shipped || stage === "applied") return shipped;
-    if (stage === "archived") this.#archiver.hurry(last);
-    const drained = stage === "stable" || (await this.#archivePump.runUntil(() => this.#isArchived(last)));
+    const drained = stage === "stable" || (await this.#archiveThrough(last));
     // Unless this is saved, a restart forgets that the log is stable, and its segment waits for the next time to ask.
     this.#afterSending();
     return drained;
@@ -307,6 +306,11 @@ export class Leaf extends DirectoryFollower {
     else if (shipped) this.port.background(shipped);
     this.port.wakeBy(trickles ? now + trickle.alarmMs : Math.min(this.#pumpsCheckAt(), now + this.tuning.shipMs));
     return reply;
+  }
+
+  #archiveThrough(sequence: number): Promise<boolean> {
+    this.#archiver.hurry(sequence);
+    return this.#archivePump.runUntil(() => this.#isArchived(sequence));
   }
 
   #afterSending(): void {

@@ -1,6 +1,5 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-
 import { inject, onTestFinished } from "vitest";
 import { directoryWith, root } from "./fixtures.ts";
 import { Api, eventually, token } from "./server.ts";
