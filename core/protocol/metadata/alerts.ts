@@ -49,6 +49,16 @@ export interface AlertChange {
   /** The end of the first window in which the condition held, or when the source was last seen. */
   since: string;
   time: string;
+  /** It was found more than a window and `wait` after `time`. */
+  late?: true;
+  /** It tells of earlier windows. The group's state has not changed, so no `resolved` follows. */
+  past?: true;
+  /** Its window may lack readings. */
+  complete?: false;
+  /** A reminder that the group is still firing. */
+  repeat?: true;
+  /** It was sent on request, to try a receiver. */
+  test?: true;
 }
 
 /** Identifies the query or stream that a rule watches. An alert keeps its groups while this stays the same. */
