@@ -1,5 +1,6 @@
 import { parseArgs } from "node:util";
 import { parseDuration } from "../core/protocol/time.ts";
+import * as alerts from "./experiments/alerts.ts";
 import * as bill from "./experiments/bill.ts";
 import * as churn from "./experiments/churn.ts";
 import * as csc from "./experiments/csc.ts";
@@ -36,6 +37,7 @@ const experiments = new Map<string, () => boolean | Promise<boolean>>([
   ["seeds", () => seeds.run(first, forMs && total === undefined ? Number.POSITIVE_INFINITY : count, forMs)],
   ["safeguards", () => safeguards.run(first, Number(total ?? 300), positionals.slice(1))],
   ["register", () => register.run(first, count)],
+  ["alerts", () => alerts.run(first, Number(total ?? (seed === undefined ? 500 : 1)))],
   ["pat", pat.run],
   ["csc", csc.run],
   ["scale", scale.run],

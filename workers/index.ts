@@ -19,6 +19,8 @@ import { limitRoutes } from "./operation/limits.ts";
 import { metricRoutes } from "./operation/metrics.ts";
 import { openApiRoutes } from "./operation/openapi.ts";
 import { usageRoutes } from "./operation/usage.ts";
+import { alertGroupRoutes } from "./rendezvous/alert-groups.ts";
+import { alertPreviewRoutes } from "./rendezvous/alert-preview.ts";
 import { alertRoutes } from "./rendezvous/alerts.ts";
 import { queryRoutes } from "./rendezvous/queries.ts";
 import { resultRoutes } from "./rendezvous/results.ts";
@@ -41,7 +43,7 @@ const routesByTag = {
   Streams: [streamRoutes, treeRoutes, sourceRoutes],
   Queries: [queryRoutes, resultRoutes],
   Subscriptions: [subscribeRoutes],
-  Alerts: [alertRoutes],
+  Alerts: [alertRoutes, alertGroupRoutes, alertPreviewRoutes],
   Tokens: [tokenRoutes],
   Operation: [dashboardRoutes, healthRoutes, pingRoutes, openApiRoutes(app), limitRoutes, metricRoutes, usageRoutes],
 };

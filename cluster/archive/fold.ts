@@ -13,6 +13,8 @@ import { runTasks, type ScanContext } from "./tasks.ts";
 export interface Folding {
   /** Compiles to an aggregate plan. */
   sql: string;
+  /** Folds that plan's `presencePlanOf` in its place. */
+  presence?: boolean;
   groupsMax: number;
   order: Order;
 }
@@ -42,17 +44,18 @@ export async function foldPlan(
 export async function foldSlice(
   context: ScanContext,
   plan: ScanPlan,
-  { sql, groupsMax, order }: Folding,
+  folding: Folding,
   begun: ScannedPane[] = [],
 ): Promise<Folded> {
-  const { where, window } = foldingPlan(sql);
+  const { order } = folding;
+  const { where, window } = foldingPlan(folding);
   const first = new FirstPanes(plan.span, window.paneMs, order);
   for (const pane of begun) first.add(pane.start, pane);
   await runTasks(context, plan, {
     order,
     bounds: () => pruned({ span: first.span }, where),
     call: (scanner, task, deadlineMs) =>
-      context.caller.call("scanner", scanner, "fold", { ...task, sql, groupsMax, order }, deadlineMs),
+      context.caller.call("scanner", scanner, "fold", { ...task, ...folding }, deadlineMs),
     merge({ panes, span }, task) {
       if (endOf(span, order) !== endOf(task.span, order)) first.endAt(endOf(span, order));
       for (const pane of panes) first.add(pane.start, pane);

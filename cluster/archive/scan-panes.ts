@@ -11,7 +11,7 @@ import type { Slices } from "./slices.ts";
 /** Folds a span slice by slice. A pane that a slice leaves unfinished is carried into the next. */
 export async function* scanPanes(slices: Slices, whole: TimeSpan, folding: Folding): AsyncGenerator<Folded> {
   const { order } = folding;
-  const { where, window, cost } = foldingPlan(folding.sql);
+  const { where, window, cost } = foldingPlan(folding);
   const bounds = pruned({ span: whole }, where);
   let unread = bounds.span;
   let ungiven = whole;

@@ -1,4 +1,4 @@
-import { Failure, failureOf, notFound } from "../../cluster/errors.ts";
+import { Failure, failureOf, notFound, succeeds } from "../../cluster/errors.ts";
 import { callOperator, isBehind, requireReachable } from "../../cluster/operators/client.ts";
 import { alertRegister, catalogValues } from "../../cluster/registers/client.ts";
 import { resultPlanOf } from "../../core/folds/query-set.ts";
@@ -8,25 +8,20 @@ import { type AlertEntry, type Rule, subjectOf } from "../../core/protocol/metad
 import { alertsName, hostIn, operatorName } from "../../core/protocol/names.ts";
 import type { Host, Region } from "../../core/protocol/regions.ts";
 import type { AlertStatus } from "../../core/protocol/schemas/replies.ts";
-import { adminAllowance, whyConditionRefused } from "../../core/sql/allowance.ts";
-import { compileCondition } from "../../core/sql/plan/alert-condition.ts";
 import { hasAllKeys } from "../../core/sql/plan/derived/shape.ts";
 import { randomId } from "../../runtime/calls.ts";
 import type { Caller } from "../../runtime/port.ts";
+import { promptDeadlineMs } from "../../runtime/port.ts";
+import { withTimeBudget } from "../../runtime/time-budget.ts";
 import { staysWithinLimit } from "../queries/admission.ts";
-import { describeRendezvous, orFailure, requireAffordable } from "../queries/plans.ts";
-import { findQuery } from "../queries/results/results.ts";
+import { describeRendezvous } from "../queries/plans.ts";
 import { creationWarning, ensureStream } from "../streams/streams.ts";
+import { findUnseen } from "./blindness.ts";
 import { discardAlert, installAlert } from "./installation.ts";
+import type { ResultRuleRequest, RuleRequest, SilenceRuleRequest } from "./rules.ts";
+import { checkSilenceRule, resultRuleOf, silenceRuleOf } from "./rules.ts";
 
-type ResultRuleRequest = {
-  query: string;
-  when: string;
-  for?: string | undefined;
-  missing?: "keep" | "resolve" | undefined;
-};
-type SilenceRuleRequest = { stream: string; silent: string };
-export type AlertRequest = (ResultRuleRequest | SilenceRuleRequest) & {
+export type AlertRequest = RuleRequest & {
   webhook?: string | undefined;
   secret?: string | undefined;
 };
@@ -57,10 +52,11 @@ export async function inspectAlert(caller: Caller, name: string): Promise<{ entr
   const reply = await callOperator(caller, entry.operator, "alertStatus", {});
   if (!reply) throw notFound("alert", name);
   const { ok: _, ...status } = reply;
-  return { entry, status };
+  const { streams, fields } = await unseenBy(caller, entry.rule);
+  return { entry, status: { ...status, blind: [...streams, ...fields, ...status.blind] } };
 }
 
-/** Every window that closes after this returns is evaluated. `newSecret` is used if the alert would have no secret. */
+/** Every window that ends after this returns is evaluated. `newSecret` is used if the alert would have no secret. */
 export async function putAlert(
   caller: Caller,
   name: string,
@@ -100,7 +96,16 @@ export async function putAlert(
     }
   }
   await installAlert(caller, entry);
-  return { entry, created, warnings };
+  return { entry, created, warnings: [...warnings, ...(await unseenBy(caller, rule)).fields] };
+}
+
+/** Finds nothing if a stream does not answer promptly, so that its outage does not hide the alert's state. */
+async function unseenBy(caller: Caller, rule: Rule) {
+  let unseen: Awaited<ReturnType<typeof findUnseen>> = { streams: [], fields: [] };
+  await succeeds(async () => {
+    unseen = await findUnseen(withTimeBudget(caller, 2 * promptDeadlineMs), rule);
+  });
+  return unseen;
 }
 
 /** Rolls a refused change back, unless another change has followed it. */
@@ -129,28 +134,26 @@ export async function deleteAlert(caller: Caller, name: string): Promise<void> {
 }
 
 async function defineResultRule(caller: Caller, alert: string, request: ResultRuleRequest): Promise<Definition> {
-  const found = await findQuery(caller, request.query);
-  if (!found) throw new Failure(400, "query_not_found", `There is no query called ${JSON.stringify(request.query)}.`);
-  const { name, operator, version, sql, inputs } = found.entry;
-  const plan = resultPlanOf(found.entry);
-  requireAffordable(whyConditionRefused(orFailure(compileCondition(request.when, plan)).cost, adminAllowance));
+  const rule = await resultRuleOf(caller, request);
+  const { name, operator } = rule.query;
   const others = (await alertsOn(caller, operator)).filter((other) => other.name !== alert);
   if (others.length >= limits.alertsPerQueryMax) throw tooManyAlerts(name);
-  const query = { name, operator, version, sql, inputs };
+
   const warning = `Query ${name} does not select all that it groups by, so groups that look alike fire as one.`;
   return {
-    rule: { kind: "results", query, when: request.when, for: request.for ?? "0s", missing: request.missing ?? "keep" },
+    rule,
     host: hostIn((await callOperator(caller, operator, "status", {}))?.name ?? operator)!,
-    warnings: hasAllKeys(plan) ? [] : [warning],
+    warnings: hasAllKeys(resultPlanOf(rule.query)) ? [] : [warning],
   };
 }
 
 async function defineSilenceRule(caller: Caller, request: SilenceRuleRequest, region: Region): Promise<Definition> {
+  checkSilenceRule(request);
   const { directory, created } = await ensureStream(caller, request.stream, region);
-  const stream = { kind: "stream", name: directory.stream, incarnation: directory.incarnation } as const;
+
   const { host } = await describeRendezvous(caller, directory);
   return {
-    rule: { kind: "silence", stream, silent: request.silent },
+    rule: silenceRuleOf(request, directory),
     host,
     warnings: created ? [creationWarning(request.stream)] : [],
   };

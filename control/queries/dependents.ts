@@ -1,17 +1,16 @@
 import { Failure } from "../../cluster/errors.ts";
 import { catalogEntries, catalogValues } from "../../cluster/registers/client.ts";
-import { resultPlanOf, storedDerivedPlan } from "../../core/folds/query-set.ts";
+import { columnsReadBy, groupColumnsOf } from "../../core/alerts/rule.ts";
+import { storedDerivedPlan } from "../../core/folds/query-set.ts";
 import { append } from "../../core/lists.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import type { AlertEntry, ResultRule } from "../../core/protocol/metadata/alerts.ts";
+import { subjectOf } from "../../core/protocol/metadata/alerts.ts";
 import type { QueryEntry } from "../../core/protocol/metadata/directory.ts";
 import { alertsName } from "../../core/protocol/names.ts";
 import { formatDuration } from "../../core/protocol/time.ts";
-import { compileCondition } from "../../core/sql/plan/alert-condition.ts";
 import type { Shape } from "../../core/sql/plan/derived/plan.ts";
-import { shapeOf } from "../../core/sql/plan/derived/shape.ts";
 import type { Caller } from "../../runtime/port.ts";
-import { orFailure } from "./plans.ts";
 
 export const tooDeep = `Queries over queries may stand ${limits.queryLevelsMax} high at most.`;
 
@@ -58,6 +57,12 @@ export class Dependents {
     return [...ordered];
   }
 
+  /** The alerts on these queries, and on their direct and indirect readers. */
+  alertsDownstreamOf(queries: QueryEntry[]): AlertEntry[] {
+    const operators = new Set(this.withReaders(queries).map(({ operator }) => operator));
+    return this.alerts.filter(({ rule, deleted }) => !deleted && operators.has(subjectOf(rule)));
+  }
+
   requireUnread(name: string): void {
     const readers = [
       ...this.readersOf(name).map((reader) => reader.name),
@@ -71,11 +76,10 @@ export class Dependents {
   requireCompatible(name: string, { window, columns, keys }: Shape): void {
     const lacks = (column: string) => !columns.some((kept) => kept.name === column);
     for (const { name: alert, rule } of this.#alertsOn(name)) {
-      const plan = resultPlanOf(rule.query);
       const advice = "Delete the alert first.";
-      if (JSON.stringify(shapeOf(plan).keys.toSorted()) !== JSON.stringify(keys.toSorted()))
+      if (JSON.stringify(groupColumnsOf(rule).toSorted()) !== JSON.stringify(keys.toSorted()))
         throw inUse(`Alert ${alert} needs ${name} to keep the columns that it groups by. ${advice}`);
-      const missing = orFailure(compileCondition(rule.when, plan)).uses.find(lacks);
+      const missing = columnsReadBy(rule).find(lacks);
       if (missing !== undefined)
         throw inUse(`Alert ${alert} reads the column ${JSON.stringify(missing)} of ${name}. ${advice}`);
     }

@@ -1,5 +1,5 @@
 import { changeDirectory, readDirectory, recheckGateways, recheckWatches } from "../../cluster/directory/client.ts";
-import { failureOf } from "../../cluster/errors.ts";
+import { failureOf, succeeds } from "../../cluster/errors.ts";
 import { askRendezvous } from "../../cluster/failure-detection/failover-client.ts";
 import { callOperator, listOperatorLocations, walkOperators } from "../../cluster/operators/client.ts";
 import { streamSettingsOf } from "../../cluster/operators/work.ts";
@@ -16,6 +16,7 @@ import {
 import { fanOut } from "../../runtime/calls.ts";
 import type { Caller } from "../../runtime/port.ts";
 import { admitQuery, isRejection, withoutQueries } from "./admission.ts";
+import { Dependents } from "./dependents.ts";
 
 /**
  * Brings directories, gateways and the operator into line with a catalog entry. Another request may change the entry
@@ -70,6 +71,17 @@ async function install(caller: Caller, entry: QueryEntry): Promise<void> {
     await eraseOutdatedAdHocReaders(caller, entry);
   }
   for (const former of entry.former) await removeFrom(caller, former, entry);
+  if (entry.version > 1) await succeeds(() => reconnectAlerts(caller, entry));
+}
+
+/** New SQL may filter out what the old did not, and an alert must then ask for more. One that misses this soon notices. */
+async function reconnectAlerts(caller: Caller, entry: QueryEntry): Promise<void> {
+  const alerts = (await Dependents.read(caller)).alertsDownstreamOf([entry]);
+  await walkOperators(
+    caller,
+    alerts.map(({ operator }) => operator),
+    "connect",
+  );
 }
 
 /** Returns the gateways that watch the query's operator, as `installInOperator` does. */

@@ -12,6 +12,7 @@ import { hasForgotten } from "../../core/tree/cell-failover.ts";
 import { bucketOf, ownerOf, slotOf } from "../../core/tree/slots.ts";
 import { hasLeafAway, isAway, labelOf, leavesOf } from "../../core/tree/tree.ts";
 import type { Caller } from "../../runtime/port.ts";
+import { forgetGroupsOf } from "../alerts/groups.ts";
 
 /** Calls to leaves for one page of sources. A filter that matches few then gives a short page, and a `next`. */
 const callsPerPageMax = 500;
@@ -75,12 +76,14 @@ export async function findSource(
 }
 
 /**
- * Deletes a source's record, and has any leaf that is away drop its own when it is back. The source's readings still
- * count, and are still dropped as duplicates if they are sent again.
+ * Deletes a source's record and its groups in alerts, and has any leaf that is away drop its record when it is back. The
+ * source's readings still count, and are still dropped as duplicates if they are sent again.
  */
 export async function forgetSource(caller: Caller, directory: Directory, id: string): Promise<void> {
   const { source, complete } = await lookUpSource(caller, directory, id);
   if (!source && complete) throw sourceNotFound(directory, id, complete);
+  // The record goes last, so that a request which fails can be sent again.
+  await forgetGroupsOf(caller, directory, id);
   await withStableOwners(caller, directory, async (known) => {
     const current = hasLeafAway(known.tree) ? await forgetAtLeavesAway(caller, known, id) : known;
     await askOwners(caller, current, id, "forgetSource", { directoryVersion: current.version, id });

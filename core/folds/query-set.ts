@@ -6,6 +6,7 @@ import { allowanceOf, whyRefused } from "../sql/allowance.ts";
 import { compile, compileDerived } from "../sql/compile.ts";
 import type { DerivedPlan } from "../sql/plan/derived/plan.ts";
 import type { AggregatePlan } from "../sql/plan/plan.ts";
+import { presencePlanOf, splitWhere } from "./presence.ts";
 
 export interface Query extends InstalledQuery {
   plan: AggregatePlan;
@@ -54,6 +55,11 @@ export interface QuerySet {
   queries: Query[];
   folds: Map<string, SharedFold>;
   paneSets: Map<string, PaneSet>;
+  /**
+   * By query id, what is folded beside the query to find its `Presence`. Each has a fold and a pane set to itself, and
+   * is not among `queries`, since it has no results.
+   */
+  presence: Map<string, Query>;
 }
 
 /** Equal exactly for the plans of one pane set. Stored keys depend on it. */
@@ -123,9 +129,15 @@ export function newQuerySet(directory: Directory, previous: QuerySet | undefined
     })
     .sort((left, right) => left.since - right.since);
 
+  const running = queries.filter(({ stopped }) => !stopped);
+  const withPresence = running.filter(
+    ({ id, plan }) => directory.feeds[id]?.presence && splitWhere(plan).onValues.length > 0,
+  );
+  const presence = new Map(withPresence.map((query) => [query.id, presenceQueryOf(query)]));
+
   const folds = new Map<string, SharedFold>();
   const paneSets = new Map<string, PaneSet>();
-  for (const query of queries.filter(({ stopped }) => !stopped)) {
+  for (const query of [...running, ...presence.values()]) {
     const { groupsMax } = query;
     const { paneMs, lengthMs } = query.plan.window;
     const fold = folds.get(query.fold) ?? { id: query.fold, queries: [], paneSets: [], paneMs, groupsMax };
@@ -146,5 +158,12 @@ export function newQuerySet(directory: Directory, previous: QuerySet | undefined
     }
     paneSets.get(query.paneSet)!.queries.push(query);
   }
-  return { foldsVersion: directory.foldsVersion, queries, folds, paneSets };
+  return { foldsVersion: directory.foldsVersion, queries, folds, paneSets, presence };
+}
+
+/** It is never rebuilt from the archive. Its `since` is negated, since blocks and budgets are kept by that. */
+function presenceQueryOf(query: Query): Query {
+  const id = `presence-${query.since}`;
+  const ids = { fold: id, paneSet: `${id}-live`, since: -query.since, layer: 0 };
+  return { ...query, ...ids, plan: presencePlanOf(query.plan), backfill: "none" };
 }

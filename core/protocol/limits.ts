@@ -141,8 +141,16 @@ export const limits = {
 
   /** Past it: 409. */
   alertsPerQueryMax: 256,
-  /** One alert's groups that are firing or about to. Past it, further ones wait, and the alert shows `overflow`. */
-  alertGroupsMax: 100_000,
+  /** The groups that one alert remembers. Past either it forgets quiet ones, or else ignores new ones and says so. */
+  alertGroupsMax: 200_000,
+  alertGroupBytesMax: 512 * MiB,
+  /** How long an alert waits for the revision of an incomplete result, or for the rest of a backlog. */
+  alertWaitMsMax: 5 * MINUTE,
+  /** One alert's mutes that are in force. Past it: 409. */
+  alertMutesMax: 1000,
+  /** The messages that a preview lists, by number and as JSON. Its counts cover all. */
+  previewChangesMax: 10_000,
+  previewCharactersMax: 8 * MiB,
   /** Past it: 400. */
   webhookCharactersMax: 4 * KiB,
   /** A receiver that takes longer to answer has failed. */

@@ -5,6 +5,7 @@ import { safestReplication } from "../../cluster/operators/work.ts";
 import type { PlannedMove } from "../../cluster/replication/replica-set.ts";
 import { queryPrefix } from "../../core/archive/keys.ts";
 import type { TimeSpan } from "../../core/archive/spans.ts";
+import { charactersIn } from "../../core/protocol/data/result.ts";
 import type { MethodOf, ReplyOf, RequestOf } from "../../core/protocol/messages/messages.ts";
 import type { OperatorStatus, Replication, Work } from "../../core/protocol/messages/operators.ts";
 import { done, gone, unreachable } from "../../core/protocol/messages/reply.ts";
@@ -21,7 +22,6 @@ import { hopsMax, Output } from "./delivery/output.ts";
 import { filterOf } from "./delivery/readers.ts";
 import { storedStartsOf } from "./derived/coverage.ts";
 import { DerivedQuery } from "./derived/derived-query.ts";
-import { charactersIn } from "./derived/window-rows.ts";
 import { FileKeeper } from "./history/file-keeper.ts";
 import { awaitsRebuild, type HistoryView, jsonWhile, readPage, recall } from "./history/reads.ts";
 import { settingsCheck } from "./history/settings-check.ts";
@@ -130,9 +130,10 @@ export class ActiveOperator {
 
   get needs(): InputNeeds {
     if (this.ending) return { demand: null, awaits: null };
-    if (this.#alert) return { demand: Demand.empty, awaits: null };
+    if (this.#alert) return { demand: Demand.empty, awaits: null, presence: this.#alert.wantsPresence };
     const { demand, readers } = this.#output;
-    return this.#derived?.needs ?? { demand, awaits: readers.awaited === never ? null : readers.awaited };
+    const needs = this.#derived?.needs ?? { demand, awaits: readers.awaited === never ? null : readers.awaited };
+    return { ...needs, presence: readers.wantsPresence };
   }
 
   configure(work: Request<"configure">) {
@@ -182,7 +183,8 @@ export class ActiveOperator {
 
   async connect() {
     const upstream = this.#upstream;
-    const connected = await upstream.pump.runUntil(() => upstream.connected);
+    const reviewed = (await this.#alert?.review()) ?? true;
+    const connected = reviewed && (await upstream.pump.runUntil(() => upstream.connected));
     this.#afterEvent(0);
     return connected ? { ...done, next: upstream.inputs.current.map(({ operator }) => operator) } : unreachable;
   }
@@ -257,6 +259,18 @@ export class ActiveOperator {
     return this.#alert ? { ...done, ...this.#alert.status } : gone;
   }
 
+  mute(request: Request<"mute">) {
+    const reply = this.#alert?.mute(request) ?? gone;
+    this.#afterEvent(0);
+    return reply;
+  }
+
+  forget(request: Request<"forget">) {
+    const reply = this.#alert?.forget(request) ?? gone;
+    this.#afterEvent(0);
+    return reply;
+  }
+
   /** Ends the operator, and succeeds once that is stored. The alarm retries any input that does not answer. */
   async end() {
     this.#retire();
@@ -276,7 +290,7 @@ export class ActiveOperator {
       ...this.#background.map((each) => each.ready && runSteps(each, () => each.ready)),
       this.#reviewDue && this.#reviewing.run(() => this.#reviewPlacement()),
     ];
-    this.#alert?.checkSilence();
+    this.#alert?.callUpstream();
     for (const task of tasks) if (task) port.background(task.then(() => this.runDue()));
     this.#afterEvent(0);
   }

@@ -62,6 +62,8 @@ export class Operator implements Handlers<"operator"> {
   history = (request: RequestOf<"operator", "history">) => this.#serve((active) => active.history(request));
   status = () => this.#serve((active) => active.status(), unconfirmed);
   alertStatus = () => this.#serve((active) => active.alertStatus(), unconfirmed);
+  mute = (request: RequestOf<"operator", "mute">) => this.#serve((active) => active.mute(request));
+  forget = (request: RequestOf<"operator", "forget">) => this.#serve((active) => active.forget(request));
   erase = () => this.#serve((active) => active.end());
 
   probe(request: RequestOf<"operator", "probe">) {

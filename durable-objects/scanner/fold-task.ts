@@ -12,7 +12,7 @@ const updatesPerWeighing = 16_384;
 
 /** Folds a task as a leaf folds its log. Too many panes shorten its span, and one too large a pane ends the call. */
 export async function foldTask(port: Port, task: RequestOf<"scanner", "fold">) {
-  const plan = foldingPlan(task.sql);
+  const plan = foldingPlan(task);
   const { where, groupBy, measures, cost } = plan;
   const fold = new Fold([plan], task.groupsMax);
   const first = new FirstPanes(task.span, plan.window.paneMs, task.order);

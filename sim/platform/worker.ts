@@ -1,9 +1,13 @@
 import { succeeds } from "../../cluster/errors.ts";
 import { askRendezvous } from "../../cluster/failure-detection/failover-client.ts";
 import { type AlertRequest, deleteAlert, inspectAlert, putAlert } from "../../control/alerts/alerts.ts";
+import type { GivenGroup } from "../../control/alerts/groups.ts";
+import { forgetGroup, muteAlert } from "../../control/alerts/groups.ts";
+import { previewAlert } from "../../control/alerts/preview/preview.ts";
+import type { RuleRequest } from "../../control/alerts/rules.ts";
 import { deleteReadings } from "../../control/archive/deletion.ts";
 import { type ReadRequest, readReadings } from "../../control/archive/readings.ts";
-import type { Choice } from "../../control/archive/selection.ts";
+import type { Choice, Range } from "../../control/archive/selection.ts";
 import { askSql } from "../../control/archive/sql/ask.ts";
 import { deleteQuery, inspectQuery, putQuery } from "../../control/queries/queries.ts";
 import { latestResult, requireQuery, resultHistory } from "../../control/queries/results/results.ts";
@@ -79,6 +83,9 @@ export class SimulatedWorker {
   putAlert = (name: string, request: AlertRequest) =>
     putAlert(this.#caller, name, request, { region, newSecret: "whsec_AAAA" });
   alert = async (name: string) => (await inspectAlert(this.#caller, name)).status;
+  muteAlert = (name: string, forMs: number, group?: GivenGroup) => muteAlert(this.#caller, name, forMs, group);
+  forgetGroup = (name: string, group: GivenGroup) => forgetGroup(this.#caller, name, group);
+  previewAlert = (request: RuleRequest, range: Range = {}) => previewAlert(this.#caller, "preview", request, range);
   deleteAlert = (name: string) => deleteAlert(this.#caller, name);
 
   tokenPage = (limit: number, after?: string) => listTokens(this.#caller, { limit, after });

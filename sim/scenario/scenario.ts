@@ -337,7 +337,7 @@ class Scenario {
     const { cluster } = this.#context;
     const { counted, histories } = await this.#checkCounts();
     await cluster.scheduler.sleep(15_000);
-    this.#alerting.check(this.#derived, histories.get("derived")!.results, this.#subscribers.received("derived"));
+    this.#alerting.check(histories.get("derived")!.results);
     this.#subscribers.check(histories, this.#raw);
     const revised = (name: string) => histories.get(name)!.results.filter(({ revision }) => revision > 1).length;
 
@@ -352,6 +352,6 @@ class Scenario {
       `windows revised, of a ${this.#derived.sql.includes("JOIN") ? "join" : "roll-up"}`,
       revised("derived"),
     );
-    cluster.note("changes told by an alert", this.#alerting.changes.length);
+    cluster.note("changes told by an alert", this.#alerting.changes().length);
   }
 }

@@ -1,10 +1,10 @@
 import { afterEach, expect, test, vi } from "vitest";
 import { ResultPublisher } from "../../cluster/multicast/result-publisher.ts";
 import { TransferSender } from "../../cluster/transfers/sender.ts";
+import { GroupJudge } from "../../core/alerts/group-judge.ts";
 import { Verdict } from "../../core/protocol/messages/messages.ts";
 import { Forwarder } from "../../durable-objects/cell/forwarding/forwarder.ts";
 import { LeafStore } from "../../durable-objects/cell/log/leaf-store.ts";
-import { GroupStates } from "../../durable-objects/operator/alert/group-states.ts";
 import { DerivedWindowCloser } from "../../durable-objects/operator/derived/window-closer.ts";
 import { Blocks } from "../../durable-objects/rendezvous/panes/blocks.ts";
 import { WindowCloser } from "../../durable-objects/rendezvous/windows/window-closer.ts";
@@ -95,7 +95,7 @@ test.each([
 });
 
 test("an alert never fires", async () => {
-  vi.spyOn(GroupStates.prototype, "raise").mockReturnValue();
+  vi.spyOn(GroupJudge.prototype, "take").mockReturnValue();
   await expectFailure(/The alert wrongly told/, 1, calm);
 });
 

@@ -111,7 +111,8 @@ test.each(snapshots)("%s opens whole", async (file) => {
   await world.until(T + 6 * minute);
   expect(await world.rows("j")).toMatchObject([{ both: 89 }, { both: 320 }]);
   expect(await world.rows("five")).toEqual([{ sum: 409 }]);
-  expect(changes).toEqual(["firing", "resolved"]);
+  // The count is too low, then high enough, and then 0.
+  expect(changes).toEqual(["firing", "resolved", "firing"]);
   expect(await world.run(world.worker.alert("quiet"))).toMatchObject({ firingCount: 41 });
   expect(await world.run(world.worker.tokens())).toHaveLength(1);
 });

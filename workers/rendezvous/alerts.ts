@@ -1,5 +1,6 @@
 import { z } from "@hono/zod-openapi";
 import { type AlertRequest, deleteAlert, inspectAlert, listAlerts, putAlert } from "../../control/alerts/alerts.ts";
+import { requestOf } from "../../control/alerts/rules.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import type { AlertEntry } from "../../core/protocol/metadata/alerts.ts";
 import { isoTime, named, strings } from "../../core/protocol/schemas/common.ts";
@@ -17,23 +18,45 @@ const delivery = {
   secret: omissible(text((given) => given.length <= 256 && isSecret(given), 'must be "whsec_" and a key in base64')),
 };
 
+const condition = z.string({ error: "must be a condition, as text" });
+const repeat = omissible(duration("1s", "36500d"));
+
 const resultAlertBody = bodyObject({
   query: name,
-  when: z.string({ error: "must be a condition, as text" }),
+  when: condition,
+  clear: omissible(condition),
   for: omissible(duration("0s", "36500d")),
   missing: omissible(oneOf(["keep", "resolve"])),
+  repeat,
   ...delivery,
 });
 
-const silenceAlertBody = bodyObject({ stream: name, silent: duration("100ms", "36500d"), ...delivery });
+const silenceAlertBody = bodyObject({
+  stream: name,
+  silent: duration("100ms", "36500d"),
+  where: omissible(condition),
+  repeat,
+  ...delivery,
+});
 
 const AlertRule = z.union([resultAlertBody, silenceAlertBody]).openapi("AlertRule");
 
 /** An alert of either kind, with further keys. */
 function alertWith<Shape extends z.ZodRawShape>(more: Shape) {
-  const common = { name: z.string(), webhook: z.string().nullable(), createdAt: isoTime };
-  const onResults = { query: z.string(), when: z.string(), for: z.string(), missing: z.enum(["keep", "resolve"]) };
-  const onSilence = { stream: z.string(), silent: z.string() };
+  const common = {
+    name: z.string(),
+    repeat: z.string().nullable(),
+    webhook: z.string().nullable(),
+    createdAt: isoTime,
+  };
+  const onResults = {
+    query: z.string(),
+    when: z.string(),
+    clear: z.string().nullable(),
+    for: z.string(),
+    missing: z.enum(["keep", "resolve"]),
+  };
+  const onSilence = { stream: z.string(), silent: z.string(), where: z.string().nullable() };
   return z.union([z.object({ ...common, ...onResults, ...more }), z.object({ ...common, ...onSilence, ...more })]);
 }
 
@@ -92,16 +115,12 @@ function isWebhook(given: string): boolean {
 }
 
 /** Tells the kind of rule by its keys first, since a union's error would not say which key is wrong. */
-function parseRule(body: unknown): AlertRequest {
+export function parseRule(body: unknown): AlertRequest {
   const onSilence =
     typeof body === "object" && body !== null && !("query" in body) && ("stream" in body || "silent" in body);
   return validate<AlertRequest>(onSilence ? silenceAlertBody : resultAlertBody, body, "invalid_body");
 }
 
 function summaryOf({ name, rule, webhook, createdAt }: AlertEntry) {
-  const asked =
-    rule.kind === "results"
-      ? { query: rule.query.name, when: rule.when, for: rule.for, missing: rule.missing }
-      : { stream: rule.stream.name, silent: rule.silent };
-  return { name, ...asked, webhook, createdAt: formatTime(createdAt) };
+  return { name, ...requestOf(rule), webhook, createdAt: formatTime(createdAt) };
 }

@@ -1,19 +1,15 @@
-import { notFound } from "../../../cluster/errors.ts";
 import type { TimeSpan } from "../../../core/archive/spans.ts";
-import { resultPlanOf } from "../../../core/folds/query-set.ts";
-import { getOrCreate } from "../../../core/lists.ts";
-import { hashJoin, type Relation } from "../../../core/planner/execute/hash-join.ts";
 import type { Scanned } from "../../../core/protocol/data/archive.ts";
 import { limits } from "../../../core/protocol/limits.ts";
-import { closedThrough, type QueryEntry } from "../../../core/protocol/metadata/directory.ts";
+import type { QueryEntry } from "../../../core/protocol/metadata/directory.ts";
 import type { Flag, Result } from "../../../core/protocol/schemas/replies.ts";
 import type { StepMeter } from "../../../core/sql/cost.ts";
-import type { Branch, DerivedPlan, WindowTuples } from "../../../core/sql/plan/derived/plan.ts";
-import type { Row } from "../../../core/sql/plan/plan.ts";
+import type { DerivedPlan, WindowTuples } from "../../../core/sql/plan/derived/plan.ts";
 import { isWindowOf } from "../../../core/windows/bounds.ts";
 import { fanOut } from "../../../runtime/calls.ts";
 import type { Caller } from "../../../runtime/port.ts";
-import { requireQueryEntry, resolveQuery, resultHistory } from "../../queries/results/results.ts";
+import { resultHistory } from "../../queries/results/results.ts";
+import { joinTerms, QueryStates } from "./query-states.ts";
 
 const stepsPerCharacter = 1;
 
@@ -22,13 +18,6 @@ export interface JoinedWindow extends WindowTuples {
   complete: boolean;
   flags: Flag[];
   characters: number;
-}
-
-interface InputState {
-  /** The rows of a window with no readings, which history leaves out. */
-  blank: Row[];
-  /** The windows that end by this time are closed. */
-  through: number;
 }
 
 /** Reads the histories of a plan's inputs side by side, and joins them a window at a time. */
@@ -40,23 +29,24 @@ export class Histories {
   readonly #plan: DerivedPlan;
   readonly #entries: QueryEntry[];
   readonly #meter: StepMeter;
-  readonly #states = new Map<string, Promise<InputState>>();
+  readonly #states: QueryStates;
 
   constructor(caller: Caller, plan: DerivedPlan, entries: QueryEntry[], meter: StepMeter) {
     this.#caller = caller;
     this.#plan = plan;
     this.#entries = entries;
     this.#meter = meter;
+    this.#states = new QueryStates(caller, entries);
   }
 
   /** Every input has closed the windows that end by this time. */
   async closedThrough(): Promise<number> {
-    return (await this.#statesOf(this.#entries)).through;
+    return (await this.#states.of(this.#entries)).through;
   }
 
   /** The input windows that start in `span` and in which some input has a result, oldest first. */
   async *windows(span: TimeSpan): AsyncGenerator<JoinedWindow> {
-    const { blanks } = await this.#statesOf(this.#entries);
+    const { blanks } = await this.#states.of(this.#entries);
     const readers = this.#entries.map(({ name }) => this.#results(name, span));
     const heads = await fanOut(readers, async (reader) => (await reader.next()).value);
     for (;;) {
@@ -95,40 +85,4 @@ export class Histories {
       after = page.next as string | null;
     } while (after !== null);
   }
-
-  async #statesOf(inputs: { name: string }[]) {
-    const states = await fanOut(inputs, ({ name }) => getOrCreate(this.#states, name, () => this.#stateOf(name)));
-    const blanks = new Map(states.map(({ blank }, index) => [inputs[index]!.name, blank]));
-    return { blanks, through: Math.min(...states.map(({ through }) => through)) };
-  }
-
-  async #stateOf(name: string): Promise<InputState> {
-    const caller = this.#caller;
-    const entry = this.#entries.find((known) => known.name === name) ?? (await requireQueryEntry(caller, name));
-    const plan = resultPlanOf(entry);
-    if (plan.kind === "aggregate") {
-      const directory = (await resolveQuery(caller, entry))?.directory;
-      if (!directory) throw notFound("query", name);
-      return { blank: plan.finish(undefined).rows, through: closedThrough(directory, caller.now()) };
-    }
-    const { blanks, through } = await this.#statesOf(entry.inputs);
-    const window = { start: 0, branches: plan.branches.map((branch) => joinTerms(branch, blanks).tuples) };
-    return { blank: plan.finish(plan.rollsUp ? [] : [window], limits.groupsMax).rows, through };
-  }
-}
-
-/** Joins a branch's terms in the order written, each with its own filter applied first. `rows` is by input. */
-function joinTerms(branch: Branch, rows: ReadonlyMap<string, Row[]>) {
-  const [first, ...rest] = branch.terms.map(({ input, filter }, term): Relation => {
-    const passed = rows.get(input)!.filter((row) => filter?.passes(row) ?? true);
-    return { terms: [term], tuples: passed.map((row) => [row]) };
-  });
-  let [joined, truncated] = [first!, false];
-  for (const next of rest) {
-    const terms = [...joined.terms, ...next.terms];
-    const step = hashJoin(branch, [joined, next], terms, limits.joinRowsMax);
-    joined = { terms, tuples: step.tuples };
-    truncated ||= step.truncated;
-  }
-  return { tuples: joined.tuples, truncated };
 }

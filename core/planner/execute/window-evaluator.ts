@@ -1,3 +1,4 @@
+import { mergePresence } from "../../folds/presence.ts";
 import { storedDerivedPlan } from "../../folds/query-set.ts";
 import { limits } from "../../protocol/limits.ts";
 import type { DerivedQueryWork, JoinWork, WindowRows } from "../../protocol/messages/operators.ts";
@@ -18,7 +19,7 @@ export interface InputWindow {
   inputs: (WindowRows | undefined)[];
 }
 
-export interface EvaluatedWindow extends Pick<WindowRows, "empty" | "complete" | "flags"> {
+export interface EvaluatedWindow extends Pick<WindowRows, "empty" | "complete" | "flags" | "presence"> {
   /** A join gives tuples, and a query rows. */
   output: { tuples: readonly Tuple[] } | QueryOutput;
   /** Characters read. */
@@ -89,7 +90,7 @@ export class WindowEvaluator {
   /** An input that sent nothing counts as its entry in `emptyInputs`. Input windows are parsed one at a time. */
   evaluate(inputWindows: Iterable<InputWindow>, emptyInputs: readonly (readonly Tuple[])[]): EvaluatedWindow {
     const { stages, rollsUp } = this;
-    const status = { empty: true, complete: true, work: 0 };
+    const status: Omit<EvaluatedWindow, "flags" | "output"> = { empty: true, complete: true, work: 0 };
     const flags = new Set<Flag>();
     const parsed = (function* () {
       let rows = 0;
@@ -98,6 +99,7 @@ export class WindowEvaluator {
           status.complete &&= input.complete;
           status.work += input.json.length;
           for (const flag of input.flags) flags.add(flag);
+          if (input.presence) status.presence = mergePresence(status.presence ?? [], input.presence);
         }
         const empty = inputs.every((input) => input?.empty ?? true);
         status.empty &&= empty;

@@ -1,3 +1,4 @@
+import type { Presence } from "../../folds/presence.ts";
 import type { QueryOutput } from "../../sql/plan/plan.ts";
 import { limits } from "../limits.ts";
 import type { Result } from "../schemas/replies.ts";
@@ -17,10 +18,17 @@ export interface PublishedResult {
   emptied?: true;
   /** The revision could not be computed. The history gives it the rows of the previous revision. */
   unmade?: true;
+  /** Only on its way to the operators that read it, and only while an alert needs it. */
+  presence?: Presence | undefined;
+}
+
+/** The length of the JSON of some results, or of some windows' rows. */
+export function charactersIn(items: readonly Pick<PublishedResult, "json" | "presence">[]): number {
+  return items.flatMap(({ json, presence = [] }) => [json, ...presence]).reduce((sum, { length }) => sum + length, 0);
 }
 
 /** A result's fields other than its rows. */
-type ResultHeader = Omit<PublishedResult, "json" | "empty" | "emptied" | "unmade"> &
+type ResultHeader = Omit<PublishedResult, "json" | "empty" | "emptied" | "unmade" | "presence"> &
   Pick<Result, "query" | "complete" | "flags"> & { empty: boolean };
 
 export function serializeResult(header: ResultHeader, { rows, other, readingCount }: QueryOutput): PublishedResult {

@@ -1,6 +1,8 @@
 import type { Spans, TimeSpan } from "../../archive/spans.ts";
+import type { Presence } from "../../folds/presence.ts";
 import type { Stage } from "../../planner/stage.ts";
 import type { Shape, Tuple } from "../../sql/plan/derived/plan.ts";
+import type { Row } from "../../sql/plan/plan.ts";
 import type { PublishedResult } from "../data/result.ts";
 import type { AlertWork } from "../metadata/alerts.ts";
 import type { Backfill, Demand, DerivedSql, RevisionBound, Succession } from "../metadata/directory.ts";
@@ -44,6 +46,10 @@ export interface OperatorProtocol {
   history(request: HistoryRange): Reply<HistoryPage>;
   status(request: Nothing): Reply<OperatorStatus>;
   alertStatus(request: Nothing): Reply<AlertStatus>;
+  /** Mutes the alert's groups that have these values. With no values, that is all of them. */
+  mute(request: { group: Row; forMs: number }): Reply<Pick<AlertStatus, "muted">>;
+  /** Resolves and forgets one of the alert's groups, or those of a source. */
+  forget(request: { group: Row } | { stream: string; source: string }): Reply<{ found: boolean }>;
   /** Deletes the operator, with its standbys. */
   erase(request: Nothing): Reply;
 
@@ -149,6 +155,8 @@ export interface WindowRows {
   flags: Flag[];
   /** The window's tuples. */
   json: string;
+  /** Only for a reader that has asked for it. */
+  presence?: Presence | undefined;
 }
 
 /** What an operator tells its readers besides rows. Messages and stored records call this a `standing`. */
@@ -198,6 +206,8 @@ export interface FollowRequest {
   stamp: number;
   /** Null to stop reading. */
   demand: Demand | null;
+  /** The reader, or an alert that reads it, needs each window's `presence`. */
+  presence?: true | undefined;
   /** The reader needs to be told when progress reaches this time, even if there are no results. */
   awaits: number | null;
   /** The term whose filter is applied before sending. */

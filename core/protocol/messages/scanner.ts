@@ -59,7 +59,7 @@ export interface Failed {
 export interface ScannerProtocol {
   /** `span` is the part of the task's span that the panes cover. It is shorter if they would be too large. */
   fold(
-    request: Task & { sql: string; groupsMax: number; order: Order },
+    request: Task & { sql: string; presence?: boolean; groupsMax: number; order: Order },
   ): Reply<TaskReport & { panes: ScannedPane[]; span: TimeSpan }> | Failed;
   read(request: Task & ReadingRange & Pick<Selection, "where">): Reply<TaskReport & SortedReadings> | Failed;
   /** For each row of each batch, 1 if the task has a reading of that source and identity. */

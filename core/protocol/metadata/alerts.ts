@@ -6,17 +6,23 @@ export type Rule = ResultRule | SilenceRule;
 
 export interface ResultRule {
   kind: "results";
-  /** The query when the rule was written. Its later SQL has to keep the keys, and the columns that `when` reads. */
+  /** The query when the rule was written. Its later SQL has to keep the keys, and the columns that the conditions read. */
   query: DerivedSql & { name: string; operator: string; version: number };
   when: string;
+  /** Without it, a group resolves when `when` is false. */
+  clear?: string | undefined;
   for: string;
   missing: "keep" | "resolve";
+  repeat?: string | undefined;
 }
 
 export interface SilenceRule {
   kind: "silence";
   stream: StreamEntry;
   silent: string;
+  /** A condition on a source's newest reading. Only the sources that meet it are watched. */
+  where?: string | undefined;
+  repeat?: string | undefined;
 }
 
 /** The configuration of an alert's operator. */

@@ -41,7 +41,7 @@ export interface Directory {
   foldsVersion: number;
   watches: Watch[];
   /** By query id, for each operator that has moved or has readers: its current name, and which results it needs. */
-  feeds: Record<string, { operator: string; demand: Demand | null }>;
+  feeds: Record<string, { operator: string; demand: Demand | null; presence?: true }>;
   matching: Matching;
 }
 

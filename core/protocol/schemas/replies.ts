@@ -43,6 +43,12 @@ export const AlertStatus = z.object({
   pendingCount: z.int().describe("Groups for which `when` holds, though not yet for long enough."),
   overflow: z.boolean().describe("It skips some groups: it holds as many as it can, or its query's result overflowed."),
   stopped: z.boolean().describe("It evaluates nothing, since its query or one that it reads has been stopped."),
+  blind: strings.describe("Why it cannot see all that it should. Empty if it can."),
+  waiting: z
+    .object({ reason: z.string(), from: isoTime, to: isoTime, until: isoTime })
+    .nullable()
+    .describe("The time of the incomplete results whose revisions it waits for, and when it gives up on the first."),
+  muted: z.array(z.object({ group: orNull(Row).describe("Null for the whole alert."), until: isoTime })),
   undelivered: z.int().describe("Webhooks that wait to be sent."),
   abandoned: z.int().describe("Webhooks that were given up."),
   lastDelivery: z

@@ -6,12 +6,19 @@ import { parseExpression } from "../parse/parse.ts";
 import type { AggregatePlan, Row } from "./plan.ts";
 import { bindToOutputs, rowEvaluator } from "./row-filter.ts";
 
-/** An alert's `when`. Unlike a filter, it tells FALSE from NULL. */
+/** An alert's `when` or `clear`. Unlike a filter, it tells FALSE from NULL. */
 export interface Condition {
   /** The columns that it reads. */
   readonly uses: readonly string[];
   readonly cost: Cost;
   holds(row: Row): boolean | null;
+}
+
+/** For a condition that was checked before it was stored. */
+export function storedCondition(text: string, plan: Pick<AggregatePlan, "columns" | "outputs">): Condition {
+  const compiled = compileCondition(text, plan);
+  if (!compiled.ok) throw new Error(`A stored condition does not compile: ${text}`);
+  return compiled.value;
 }
 
 export function compileCondition(text: string, plan: Pick<AggregatePlan, "columns" | "outputs">): Compiled<Condition> {

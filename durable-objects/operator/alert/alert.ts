@@ -1,43 +1,65 @@
+import { dropAllGroups, firingGroups, forgetGroups, remindersDue } from "../../../core/alerts/firing.ts";
+import { type Change, messageOf } from "../../../core/alerts/group.ts";
+import { GroupPages } from "../../../core/alerts/group-pages.ts";
+import { groupColumnsOf } from "../../../core/alerts/rule.ts";
+import { limits } from "../../../core/protocol/limits.ts";
+import type { RequestOf } from "../../../core/protocol/messages/messages.ts";
 import type { FeedRequest, Replication } from "../../../core/protocol/messages/operators.ts";
-import { type AlertChange, type AlertWork, subjectOf } from "../../../core/protocol/metadata/alerts.ts";
+import { done, type Reply } from "../../../core/protocol/messages/reply.ts";
+import { type AlertWork, subjectOf } from "../../../core/protocol/metadata/alerts.ts";
 import type { AlertStatus } from "../../../core/protocol/schemas/replies.ts";
-import { formatTime, never } from "../../../core/protocol/time.ts";
+import { never, parseDuration } from "../../../core/protocol/time.ts";
 import type { Port } from "../../../runtime/port.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
 import type { Output } from "../delivery/output.ts";
-import { GroupStates, type Transition } from "./group-states.ts";
+import type { Evaluator } from "./evaluator.ts";
+import { Mutes } from "./mutes.ts";
 import { ResultEvaluator } from "./result-evaluator.ts";
 import { SilenceEvaluator } from "./silence-evaluator.ts";
+import { upgradeGroups } from "./upgrade.ts";
 import { Webhooks } from "./webhooks.ts";
 
 /**
- * The work of an alert's operator: evaluates the rule, and sends each change to subscribers and the webhook. A group's
+ * The work of an alert's operator: evaluates the rule, and sends each change to subscribers and receivers. A group's
  * change is stored in the same commit as its messages, so each change has exactly one message, even across a restart.
  */
 export class Alert {
   readonly #port: Port;
   readonly #records: Records;
   readonly #output: Output;
-  readonly #groups: GroupStates;
+  readonly #pages: GroupPages;
+  readonly #mutes: Mutes;
   readonly #webhooks: Webhooks;
   #work: AlertWork;
-  #evaluator: ResultEvaluator | SilenceEvaluator;
+  #evaluator: Evaluator;
 
   constructor(port: Port, records: Records, work: AlertWork, output: Output) {
     this.#port = port;
     this.#records = records;
     this.#work = work;
     this.#output = output;
-    this.#groups = new GroupStates(records, (transition) => this.#notify(transition));
+    this.#pages = new GroupPages(records);
+    upgradeGroups(records, work.rule, this.#pages, port.now());
+    this.#mutes = new Mutes(records);
     this.#webhooks = new Webhooks(port, records, { target: () => this.#work, runDue: () => output.runDue() });
     this.#evaluator = this.#newEvaluator();
   }
 
   get status(): AlertStatus {
-    const groups = this.#groups.status;
-    const { overflow, stopped } =
-      this.#evaluator instanceof ResultEvaluator ? this.#evaluator.status : { overflow: false, stopped: false };
-    return { ...groups, overflow: overflow || groups.overflow, stopped, ...this.#webhooks.status };
+    const pages = this.#pages;
+    const { overflow = false, stopped = false, blind = [], waiting = null } = this.#onResults?.status ?? {};
+    const full = `It holds as many groups as it can, about ${limits.alertGroupsMax}, so some new ones are not judged.`;
+    return {
+      firing: firingGroups(pages),
+      firingCount: pages.total("firing"),
+      pendingCount: pages.total("pending"),
+      overflow: overflow || pages.full,
+      stopped,
+      blind: pages.full ? [...blind, full] : blind,
+      waiting,
+      muted: this.#mutes.status,
+      ...this.#webhooks.status,
+    };
   }
 
   /** For an alert on silence, which has no input to say so. */
@@ -45,57 +67,97 @@ export class Alert {
     return this.#evaluator instanceof SilenceEvaluator ? this.#evaluator.replication : undefined;
   }
 
-  /** Firing groups keep firing until the new rule resolves them, unless the new rule has another subject. */
+  get wantsPresence(): boolean {
+    return this.#onResults?.wantsPresence ?? false;
+  }
+
+  /** A rule on another query or stream starts with no groups, and those that were firing resolve. */
   redefine(work: AlertWork): void {
     const before = this.#work;
     this.#work = work;
     this.#webhooks.targetChanged();
     if (JSON.stringify(before.rule) === JSON.stringify(work.rule)) return;
-    const sameSubject = subjectOf(before.rule) === subjectOf(work.rule);
-    for (const key of this.#groups.keys) {
-      if (!sameSubject || !this.#groups.isFiring(key)) this.#groups.clear(key, null, this.#port.now());
+    if (subjectOf(before.rule) === subjectOf(work.rule)) this.#evaluator.redefine(work.rule);
+    else {
+      this.#announce(dropAllGroups(this.#pages, this.#port.now()));
+      this.#evaluator.end();
+      this.#evaluator = this.#newEvaluator();
     }
-    if (!sameSubject || this.#evaluator instanceof SilenceEvaluator) this.#evaluator.end();
-    this.#evaluator = this.#newEvaluator();
+  }
+
+  /** Finds out again what it needs of its query, whose SQL may have changed. False if it could not. */
+  async review(): Promise<boolean> {
+    return (await this.#onResults?.retrace()) ?? true;
   }
 
   take(request: FeedRequest): void {
-    if (this.#evaluator instanceof ResultEvaluator) this.#evaluator.take(request);
+    this.#onResults?.take(request);
   }
 
-  /** Starts a silence check if one is due. Only the alarm may call this, since the check calls upstream. */
-  checkSilence(): void {
-    const pump = this.#silencePump;
-    if (pump?.ready) this.#port.background(pump.run().then(() => this.#output.runDue()));
+  mute({ group, forMs }: RequestOf<"operator", "mute">): Reply<Pick<AlertStatus, "muted">> {
+    const reply = this.#mutes.set({ group, until: this.#port.now() + forMs });
+    this.#announce([]);
+    return reply.ok ? { ...reply, muted: this.#mutes.status } : reply;
   }
 
-  /** Sends the webhooks that are due, and returns when there will be more to do. */
+  forget(request: RequestOf<"operator", "forget">): Reply<{ found: boolean }> {
+    const through = this.#evaluator.forgetsThrough;
+    const key = "group" in request ? undefined : this.#evaluator.sourceKeyOf(request.stream);
+    const pattern = "group" in request ? request.group : key !== undefined && { [key]: request.source };
+    if (!pattern) return { ...done, found: false };
+    // A source that is the whole of its group needs no search, and may have its first row in a window that is open.
+    const exact = key !== undefined && groupColumnsOf(this.#work.rule).length === 1;
+    const { found, changes } = forgetGroups(this.#pages, pattern, { exact, through, now: this.#port.now() });
+    this.#announce(changes);
+    return { ...done, found };
+  }
+
+  /** Starts the evaluator's calls, if any are due. Only the alarm may call this, since they go upstream. */
+  callUpstream(): void {
+    const { pump } = this.#evaluator;
+    if (pump.ready) this.#port.background(pump.run().then(() => this.#output.runDue()));
+  }
+
+  /** Judges and sends what is due, and returns when there will be more to do. */
   advance(): number {
-    const pump = this.#silencePump;
-    const checkAt = pump?.ready ? this.#port.now() : (pump?.checkAt(never) ?? never);
-    return Math.min(checkAt, this.#webhooks.pump());
+    const { pump } = this.#evaluator;
+    this.#announce([]);
+    const times = [this.#evaluator.advance(), this.#remind(), this.#mutes.endsAt, this.#webhooks.pump()];
+    return Math.min(pump.ready ? this.#port.now() : pump.checkAt(never), ...times);
   }
 
-  get #silencePump() {
-    return this.#evaluator instanceof SilenceEvaluator ? this.#evaluator.pump : undefined;
+  get #onResults(): ResultEvaluator | undefined {
+    return this.#evaluator instanceof ResultEvaluator ? this.#evaluator : undefined;
   }
 
-  #newEvaluator(): ResultEvaluator | SilenceEvaluator {
+  #newEvaluator(): Evaluator {
     const { rule } = this.#work;
+    const announce = (changes: Change[]) => this.#announce(changes);
     return rule.kind === "results"
-      ? new ResultEvaluator(this.#records, rule, this.#groups)
-      : new SilenceEvaluator(this.#port, this.#records, rule, this.#groups);
+      ? new ResultEvaluator(this.#port, this.#records, rule, this.#pages, announce)
+      : new SilenceEvaluator(this.#port, this.#records, rule, this.#pages, announce);
   }
 
-  #notify({ key, since, time, ...transition }: Transition): void {
-    const times = { since: formatTime(since), time: formatTime(time) };
-    const json = JSON.stringify({
-      type: "alert",
-      alert: this.#work.name,
-      ...transition,
-      ...times,
-    } satisfies AlertChange);
-    this.#output.sendAlert(json);
-    this.#webhooks.push(key, json);
+  /** Tells again of the groups that have been firing for another `repeat`. Returns when the next will have. */
+  #remind(): number {
+    const { repeat } = this.#work.rule;
+    if (repeat === undefined) return never;
+    const repeatMs = parseDuration(repeat)!;
+    this.#announce(remindersDue(this.#pages, repeatMs, this.#port.now()));
+    return this.#pages.earliest("toldAt") + repeatMs;
+  }
+
+  /** What a mute that has ended was holding back goes first. */
+  #announce(changes: Change[]): void {
+    const items = [...this.#mutes.expire(this.#port.now()), ...changes].map((change) => ({
+      key: change.key,
+      change: messageOf(this.#work.name, change),
+      muted: this.#mutes.withholds(change),
+    }));
+    for (const { key, change, muted } of items) {
+      if (muted) continue;
+      this.#output.sendAlert(JSON.stringify(change));
+      this.#webhooks.push(key, JSON.stringify(change));
+    }
   }
 }

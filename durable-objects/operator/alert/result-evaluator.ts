@@ -1,136 +1,155 @@
-import { orFailure } from "../../../control/queries/plans.ts";
+import { succeeds } from "../../../cluster/errors.ts";
+import { readLineage } from "../../../control/alerts/lineage.ts";
+import type { GroupPages } from "../../../core/alerts/group-pages.ts";
+import { awaited, type Horizon, newHorizon } from "../../../core/alerts/horizon.ts";
+import { type Lineage, traceLineage } from "../../../core/alerts/lineage.ts";
+import { ResultJudge } from "../../../core/alerts/result-judge.ts";
 import { resultPlanOf } from "../../../core/folds/query-set.ts";
-import type { FeedRequest, OutputStatus, WindowRows } from "../../../core/protocol/messages/operators.ts";
+import type { FeedRequest } from "../../../core/protocol/messages/operators.ts";
 import type { ResultRule } from "../../../core/protocol/metadata/alerts.ts";
-import { never, parseDuration } from "../../../core/protocol/time.ts";
-import { type Condition, compileCondition } from "../../../core/sql/plan/alert-condition.ts";
-import type { Tuple } from "../../../core/sql/plan/derived/plan.ts";
+import type { AlertStatus } from "../../../core/protocol/schemas/replies.ts";
+import { floorTo, formatTime, never } from "../../../core/protocol/time.ts";
 import { shapeOf } from "../../../core/sql/plan/derived/shape.ts";
-import { getColumn, type Row } from "../../../core/sql/plan/plan.ts";
-import { firstEndingAfter } from "../../../core/windows/bounds.ts";
+import type { Port } from "../../../runtime/port.ts";
+import { Pump } from "../../../runtime/pump.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
-import { type GroupStates, groupKeyOf } from "./group-states.ts";
+import type { Announce, Evaluator } from "./evaluator.ts";
 
-const lastEvaluatedKey = "judged";
+export const horizonKey = "horizon";
+const lineageKey = "lineage";
+/** Whoever changes a query has its alerts trace their lineage again. In case that fails, they also do so this often. */
+const retraceMs = 60 * 60_000;
 
-/** Describes the last window that was evaluated. */
-interface LastEvaluated extends Pick<WindowRows, "version" | "end">, Pick<OutputStatus, "era"> {
-  /** The greatest window end seen, evaluated or not. Null until the first window is evaluated. */
-  reach: number | null;
-  /** The streams with manual clocks that the query read. New SQL on other clocks may begin at an earlier time. */
-  clocks: string;
-  /** The last result with readings had no room for all its groups. */
-  overflow?: boolean;
-  /** The query was stopped in that window. */
-  stopped?: boolean;
+interface TracedLineage {
+  lineage: Lineage;
+  /** 0 if it is known to be out of date. */
+  tracedAt: number;
 }
 
-interface Verdict {
-  group: Row;
-  row: Row;
-  holds: boolean | null;
+/** A horizon for a rule whose query has sent nothing yet. */
+export function firstHorizonOf({ query }: ResultRule, from: number): Horizon {
+  return newHorizon({ version: query.version, window: shapeOf(resultPlanOf(query)).window }, from);
 }
 
-const lacksGroups = (flags: WindowRows["flags"]) => flags.includes("overflow") || flags.includes("truncated");
-
-/** Evaluates an alert's condition on each closed window, once and in order. Skips repeats, revisions and backfills. */
-export class ResultEvaluator {
+/** Runs a `ResultJudge` on the results that the alert is fed, stores what it knows, and keeps its lineage current. */
+export class ResultEvaluator implements Evaluator {
+  readonly pump: Pump;
+  readonly #port: Port;
   readonly #records: Records;
-  readonly #rule: ResultRule;
-  readonly #groups: GroupStates;
-  readonly #condition: Condition;
-  readonly #keys: readonly string[];
+  readonly #pages: GroupPages;
+  readonly #announce: Announce;
+  #rule: ResultRule;
+  #traced: TracedLineage;
+  #judge: ResultJudge;
+  /** Counts the reasons to trace the lineage again, so that one which comes during a trace is not lost. */
+  #retraces = { asked: 0, done: 0 };
 
-  constructor(records: Records, rule: ResultRule, groups: GroupStates) {
-    const plan = resultPlanOf(rule.query);
+  constructor(port: Port, records: Records, rule: ResultRule, pages: GroupPages, announce: Announce) {
+    this.#port = port;
     this.#records = records;
     this.#rule = rule;
-    this.#groups = groups;
-    this.#condition = orFailure(compileCondition(rule.when, plan));
-    this.#keys = shapeOf(plan).keys;
+    this.#pages = pages;
+    this.#announce = announce;
+    this.#traced = records.get<TracedLineage>(lineageKey) ?? { lineage: traceLineage(rule, new Map()), tracedAt: 0 };
+    this.#judge = this.#newJudge(
+      records.get<Horizon>(horizonKey) ?? records.ensure(horizonKey, firstHorizonOf(rule, port.now())),
+    );
+    if (this.#traced.tracedAt === 0) this.#retraces.asked++;
+    this.pump = new Pump(port, {
+      dueAt: () => (this.#isTraced ? never : 0),
+      send: () => succeeds(() => this.#trace()),
+    });
   }
 
-  /** The reasons why the alert may not see every group. */
-  get status(): { overflow: boolean; stopped: boolean } {
-    const { overflow = false, stopped = false } = this.#records.get<LastEvaluated>(lastEvaluatedKey) ?? {};
-    return { overflow, stopped };
+  get wantsPresence(): boolean {
+    return this.#traced.lineage.filters;
   }
 
-  take({ sheets: windows, standing: status }: FeedRequest): void {
-    const stored = this.#records.get<LastEvaluated>(lastEvaluatedKey);
-    const { era, since } = status;
-    const clocks = status.backtests.toSorted().join();
-    const version = stored?.version ?? this.#rule.query.version;
-    const first: LastEvaluated = stored?.era === era ? stored : { era, version, end: since, reach: null, clocks };
-    let last = first;
-    for (const { version, end, revision, empty, past, flags, json } of windows) {
-      const later = end > last.end || (version > last.version && clocks !== last.clocks);
-      if (!later || version < last.version || revision === 0 || past) continue;
-      if (version === last.version) last = this.#evaluateSkipped(last, end - 1, status);
-      const reach = Math.max(last.reach ?? end, end);
-      const health = {
-        overflow: empty ? (last.overflow ?? false) : lacksGroups(flags),
-        stopped: flags.includes("stopped"),
-      };
-      if (flags.includes("started_midway") || health.stopped)
-        last = { ...last, ...health, reach: last.reach === null ? null : reach };
-      else {
-        last = { era, version, end, reach, clocks: version === status.version ? clocks : last.clocks, ...health };
-        this.#evaluate(JSON.parse(json), flags, end);
-      }
-    }
-    last = this.#evaluateSkipped(last, status.through, status);
-    if (last !== first) this.#records.put(lastEvaluatedKey, last);
+  get status(): Pick<AlertStatus, "overflow" | "stopped" | "blind" | "waiting"> {
+    const { horizon } = this.#judge;
+    const { overflow, stopped, nulls } = horizon;
+    const query = this.#rule.query.name;
+    const blind = [
+      stopped && `Query ${query}, or one that it reads, has been stopped, so nothing is judged.`,
+      overflow && `The last result of ${query} had no room for all its groups, so some are not judged.`,
+      nulls &&
+        `Its condition was NULL for every row in the last result of ${query}. A value is missing, or is not a number.`,
+    ];
+    const held = awaited(horizon, this.#port.now());
+    const waiting = held.length > 0 && {
+      reason: `Results of ${query} may lack readings. Absence, low counts and resolving wait for their revisions.`,
+      from: formatTime(held[0]!.from - horizon.window.lengthMs),
+      to: formatTime(held.at(-1)!.to),
+      until: formatTime(Math.min(...held.map(({ until }) => until))),
+    };
+    return { overflow, stopped, blind: blind.filter((reason) => reason !== false), waiting: waiting || null };
+  }
+
+  /** The end of the last window that holds the present, which may have readings from before the group was forgotten. */
+  get forgetsThrough(): number {
+    const { clocks, closed, from, window } = this.#judge.horizon;
+    return clocks === "" ? floorTo(this.#port.now(), window.everyMs) + window.lengthMs : (closed ?? from);
+  }
+
+  sourceKeyOf(stream: string): string | undefined {
+    return this.#traced.lineage.origins.find((origin) => origin.stream === stream && origin.sourceKey)?.sourceKey;
+  }
+
+  take({ sheets, standing }: FeedRequest): void {
+    const now = this.#port.now();
+    if (this.#isTraced && now >= this.#traced.tracedAt + retraceMs) this.#retraces.asked++;
+    this.#storingHorizon(() => this.#announce(this.#judge.take(sheets, standing, now)));
+  }
+
+  advance(): number {
+    const now = this.#port.now();
+    if (this.#pages.earliest("dueAt") <= now) this.#announce(this.#judge.advance(now));
+    return this.#pages.earliest("dueAt");
+  }
+
+  redefine(rule: ResultRule): void {
+    const judgedBy = ({ when, clear, for: lasting, missing }: ResultRule) =>
+      JSON.stringify([when, clear, lasting, missing]);
+    const isNew = judgedBy(rule) !== judgedBy(this.#rule);
+    this.#rule = rule;
+    this.#judge = this.#newJudge(this.#judge.horizon);
+    if (isNew) this.#storingHorizon(() => this.#judge.startAfresh());
+    this.#retraces.asked++;
+    this.#records.put(lineageKey, { ...this.#traced, tracedAt: 0 });
+  }
+
+  /** Reads the current SQL of its query, and of all that this reads. False if the catalog could not be reached. */
+  retrace(): Promise<boolean> {
+    this.#retraces.asked++;
+    return this.pump.runUntil(() => this.#isTraced);
   }
 
   end(): void {
-    this.#records.delete(lastEvaluatedKey);
+    this.#retraces = { asked: 0, done: 0 };
+    for (const key of [horizonKey, lineageKey]) this.#records.delete(key);
   }
 
-  /** Evaluates the empty windows that were not sent. All are alike, so it visits only those that can change a group. */
-  #evaluateSkipped(last: LastEvaluated, through: number, status: OutputStatus): LastEvaluated {
-    const { version, window, since, blank } = status;
-    if (last.reach === null || last.stopped || version !== last.version) return last;
-    const endAfter = (time: number) => firstEndingAfter(window, time) + window.lengthMs;
-    let end = endAfter(Math.max(last.reach, since));
-    if (end > through) return last;
-    while (end <= through) {
-      const firesAt = this.#evaluate(blank, [], end);
-      end = firesAt === never ? never : endAfter(firesAt - 1);
-    }
-    const reach = endAfter(through) - window.everyMs;
-    return { ...last, end: reach, reach };
+  get #isTraced(): boolean {
+    return this.#retraces.done === this.#retraces.asked;
   }
 
-  /** Updates the groups from one window's rows. Returns when the same rows would next make a pending group fire. */
-  #evaluate(tuples: readonly Tuple[], flags: WindowRows["flags"], time: number): number {
-    const groups = this.#groups;
-    const verdicts = this.#verdictsOn(tuples.map(([row]) => row!));
-    const resolvesMissing = this.#rule.missing === "resolve";
-    // An overflowed or truncated result may lack a group only because it had no room.
-    const whole = !lacksGroups(flags);
-    for (const key of groups.keys) {
-      const verdict = verdicts.get(key);
-      const missing = verdict ? verdict.holds === null : whole;
-      if (verdict?.holds === false || (missing && resolvesMissing)) groups.clear(key, verdict?.row ?? null, time);
-    }
-    const times = { since: time, time, forMs: parseDuration(this.#rule.for)! };
-    let firesAt = never;
-    for (const { group, row, holds } of verdicts.values())
-      if (holds) firesAt = Math.min(firesAt, groups.raise(group, row, times) ?? never);
-    return firesAt;
+  async #trace(): Promise<void> {
+    const { asked } = this.#retraces;
+    const lineage = await readLineage(this.#port, this.#rule);
+    if (asked !== this.#retraces.asked) return;
+    this.#retraces.done = asked;
+    this.#traced = { lineage, tracedAt: this.#port.now() };
+    this.#records.put(lineageKey, this.#traced);
+    this.#judge = this.#newJudge(this.#judge.horizon);
   }
 
-  /** Where several rows are of one group, TRUE outweighs FALSE, and FALSE outweighs NULL. */
-  #verdictsOn(rows: Row[]): Map<string, Verdict> {
-    const verdicts = new Map<string, Verdict>();
-    const weight = (holds: boolean | null) => (holds === null ? 0 : holds ? 2 : 1);
-    for (const row of rows) {
-      const group = Object.fromEntries(this.#keys.map((name) => [name, getColumn(row, name)]));
-      const [key, holds] = [groupKeyOf(group), this.#condition.holds(row)];
-      const known = verdicts.get(key);
-      if (!known || weight(holds) > weight(known.holds)) verdicts.set(key, { group, row, holds });
-    }
-    return verdicts;
+  #newJudge(horizon: Horizon): ResultJudge {
+    return new ResultJudge(this.#rule, this.#traced.lineage, horizon, this.#pages);
+  }
+
+  #storingHorizon(work: () => void): void {
+    const before = JSON.stringify(this.#judge.horizon);
+    work();
+    if (JSON.stringify(this.#judge.horizon) !== before) this.#records.put(horizonKey, this.#judge.horizon);
   }
 }

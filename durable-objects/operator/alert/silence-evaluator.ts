@@ -2,6 +2,10 @@ import { readDirectory } from "../../../cluster/directory/client.ts";
 import { succeeds } from "../../../cluster/errors.ts";
 import { replicationOf } from "../../../cluster/operators/work.ts";
 import { listSources } from "../../../control/streams/sources.ts";
+import { type Change, fire, groupKeyOf, newGroupState, resolve } from "../../../core/alerts/group.ts";
+import type { GroupPages } from "../../../core/alerts/group-pages.ts";
+import { silentAt, sourceFilter } from "../../../core/alerts/silence.ts";
+import { type Spans, union } from "../../../core/archive/spans.ts";
 import type { Replication } from "../../../core/protocol/messages/operators.ts";
 import type { SilenceRule } from "../../../core/protocol/metadata/alerts.ts";
 import type { Directory } from "../../../core/protocol/metadata/directory.ts";
@@ -10,49 +14,64 @@ import { formatTime, never, parseDuration } from "../../../core/protocol/time.ts
 import type { Port } from "../../../runtime/port.ts";
 import { Pump } from "../../../runtime/pump.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
-import { type GroupStates, groupKeyOf } from "./group-states.ts";
+import type { Announce, Evaluator } from "./evaluator.ts";
 
 const roundKey = "round";
 const pageSources = 2000;
 /** Rounds are at least a tenth of `silent` apart, clamped to this range. */
 const intervalMs = { least: 200, most: 60_000 } as const;
+/** The alert wakes this often in each `silent`, round or not, since only a late alarm shows that the service was down. */
+const wakesPerSilence = 5;
 /** A round rests in proportion to its work. A page that takes longer than this has waited for a failover. */
 const pageMsMax = 1000;
-/** A round that starts later than this is taken to follow an outage. */
+/** An alarm that is later than this is taken to follow an outage. */
 const lateMs = 1000;
+const outagesMax = 32;
 
+/** The optional fields are absent if an earlier release ran the round. */
 interface Round {
+  /** When the sources are next listed, and when the alert wakes before that. */
   dueAt: number;
-  /** The last round followed an outage and fired nothing. The next one may fire, however late it is. */
-  adjourned: boolean;
-  /** From the stream's settings at the time. Absent if an earlier release ran the round. */
+  wakeAt?: number;
+  /** The last times at which it should have woken, and did not. */
+  outages?: Spans;
+  /** From the stream's settings at the time. */
   replication?: Replication;
+}
+
+/** What a round has found out about a source that the alert knows, or that is now silent. */
+interface Finding {
+  source: string;
+  /** Null if the source has been forgotten. */
+  lastSeen: number | null;
+  /** `excused` if it does not meet `where`, or a new rule would not yet have fired. */
+  verdict: "silent" | "heard" | "excused";
 }
 
 /**
  * Finds a stream's silent sources. It lists the sources when the first could have been silent for long enough, and at
  * intervals while any is silent. It reads what leaves keep anyway, so an alert adds nothing to the cost of a reading.
  */
-export class SilenceEvaluator {
+export class SilenceEvaluator implements Evaluator {
   readonly pump: Pump;
   readonly #port: Port;
   readonly #records: Records;
-  readonly #rule: SilenceRule;
-  readonly #groups: GroupStates;
-  readonly #silentMs: number;
+  readonly #pages: GroupPages;
+  readonly #announce: Announce;
+  /** Null once it has ended. A round that finds another rule here after an await changes nothing. */
+  #rule: SilenceRule | null;
   #round: Round | undefined;
-  #ended = false;
 
-  constructor(port: Port, records: Records, rule: SilenceRule, groups: GroupStates) {
+  constructor(port: Port, records: Records, rule: SilenceRule, pages: GroupPages, announce: Announce) {
     this.#port = port;
     this.#records = records;
     this.#rule = rule;
-    this.#groups = groups;
-    this.#silentMs = parseDuration(rule.silent)!;
+    this.#pages = pages;
+    this.#announce = announce;
     this.#round = records.get<Round>(roundKey);
     this.pump = new Pump(port, {
-      dueAt: () => (this.#ended ? never : (this.#round?.dueAt ?? 0)),
-      send: () => succeeds(() => this.#runRound()),
+      dueAt: () => (this.#rule ? (this.#round?.wakeAt ?? this.#round?.dueAt ?? 0) : never),
+      send: () => succeeds(() => this.#wake(this.#rule!)),
     });
   }
 
@@ -61,66 +80,122 @@ export class SilenceEvaluator {
     return this.#round && (this.#round.replication ?? "near");
   }
 
+  get forgetsThrough(): number {
+    return this.#port.now();
+  }
+
+  sourceKeyOf(stream: string): string | undefined {
+    return stream === this.#rule?.stream.name ? "source" : undefined;
+  }
+
+  advance(): number {
+    return never;
+  }
+
+  redefine(rule: SilenceRule): void {
+    if (rule.silent === this.#rule!.silent && rule.where === this.#rule!.where) return;
+    this.end();
+    this.#rule = rule;
+  }
+
   end(): void {
-    this.#ended = true;
+    this.#rule = null;
+    this.#round = undefined;
     this.#records.delete(roundKey);
   }
 
-  async #runRound(): Promise<void> {
-    const port = this.#port;
-    const silentMs = this.#silentMs;
-    const startedAt = port.now();
-    // Sources could not send while the service was down, so they get some time to come back.
-    const overdueMs = this.#round && !this.#round.adjourned ? startedAt - this.#round.dueAt : 0;
-    const adjourned = overdueMs > lateMs;
-    const directory = await this.#directory();
-    const { firstSilentAt, pages } = await this.#checkSources(directory, startedAt, adjourned);
-    if (this.#ended) return;
-    const now = port.now();
-    const workMs = Math.min(now - startedAt, pages * pageMsMax);
-    const restMs = Math.max(intervalMs.least, Math.min(intervalMs.most, silentMs / 10), 5 * workMs);
-    const wantedAt = this.#groups.keys.length > 0 ? now : firstSilentAt;
-    const dueAt = adjourned ? now + Math.min(silentMs, 4 * overdueMs) : Math.max(wantedAt, now + restMs);
-    this.#round = { dueAt, adjourned, replication: directory ? replicationOf(tuningOf(directory.settings)) : "none" };
+  async #wake(rule: SilenceRule): Promise<void> {
+    const last = this.#round;
+    const missed = { from: last?.wakeAt ?? last?.dueAt ?? never, to: this.#port.now() };
+    const outages = union(last?.outages ?? [], missed.to - missed.from > lateMs ? [missed] : []).slice(-outagesMax);
+    const next = last && last.dueAt > missed.to ? last : await this.#runRound(rule, outages);
+    if (this.#rule !== rule) return;
+    const now = this.#port.now();
+    const wakes = Math.ceil(
+      (next.dueAt - now) / Math.max(intervalMs.least, parseDuration(rule.silent)! / wakesPerSilence),
+    );
+    this.#round = { ...next, wakeAt: Math.ceil(now + (next.dueAt - now) / Math.max(1, wakes)), outages };
     this.#records.put(roundKey, this.#round);
   }
 
-  /** Fires and resolves sources. `firstSilentAt` is the first time at which another could be silent. */
-  async #checkSources(directory: Directory | null, time: number, adjourned: boolean) {
-    const groups = this.#groups;
-    const newRule = this.#round === undefined;
-    const unseen = new Set(groups.keys);
-    let [firstSilentAt, pages] = [time + this.#silentMs, 0];
-    for (let after: string | null = null, more = directory !== null; more; more = after !== null) {
+  async #runRound(rule: SilenceRule, outages: Spans): Promise<Round> {
+    const port = this.#port;
+    const startedAt = port.now();
+    const directory = await this.#directoryOf(rule);
+    const { findings, firstSilentAt, pages } = await this.#checkSources(rule, directory, outages);
+    if (this.#rule === rule) this.#apply(findings, startedAt);
+    const now = port.now();
+    const workMs = Math.min(now - startedAt, pages * pageMsMax);
+    const restMs = Math.max(intervalMs.least, Math.min(intervalMs.most, parseDuration(rule.silent)! / 10), 5 * workMs);
+    const dueAt = Math.max(this.#pages.total("firing") > 0 ? now : firstSilentAt, now + restMs);
+    return { dueAt, replication: directory ? replicationOf(tuningOf(directory.settings)) : "none" };
+  }
+
+  /** `findings` are by key. `firstSilentAt` is the first time at which another source could be silent. */
+  async #checkSources(rule: SilenceRule, directory: Directory | null, outages: Spans) {
+    const [time, silentMs] = [this.#port.now(), parseDuration(rule.silent)!];
+    const isWatched = sourceFilter(rule.where);
+    const isNewRule = this.#round === undefined;
+    const unlisted = new Set(
+      Array.from(
+        this.#pages.list(() => true),
+        ({ group }) => group.source as string,
+      ),
+    );
+    const findings = new Map<string, Finding>();
+    let [firstSilentAt, pages] = [time + silentMs, 0];
+    for (
+      let after: string | null = null, more = directory !== null;
+      more && this.#rule === rule;
+      more = after !== null
+    ) {
       const page = await listSources(this.#port, directory!, { after, limit: pageSources, wanted: () => true });
       // A deposed leaf may have had readings from any source until its failover, which may have been just now. So the
       // directory is read again before a source fires.
       const suspect = page.sources.some(
-        ({ id: source, lastSeen }) =>
-          (lastSeen ?? time) + this.#silentMs <= time && !groups.isFiring(groupKeyOf({ source })),
+        ({ id, lastSeen }) => (lastSeen ?? time) + silentMs <= time && !unlisted.has(id),
       );
-      const blindUntil = Math.max(deposedAt(directory), deposedAt(suspect ? await this.#directory() : null));
+      const blindUntil = Math.max(deposedAt(directory), deposedAt(suspect ? await this.#directoryOf(rule) : null));
       pages++;
-      if (this.#ended) return { firstSilentAt, pages };
-      for (const { id: source, lastSeen } of page.sources) {
+      for (const record of page.sources) {
+        const { id: source, lastSeen } = record;
         if (lastSeen === null) continue;
-        const [key, row] = [groupKeyOf({ source }), { source, lastSeen: formatTime(lastSeen) }];
-        const tolerated = newRule && lastSeen + this.#silentMs > time;
-        if (unseen.delete(key) && (tolerated || lastSeen > groups.sinceOf(key)!)) groups.clear(key, row, time);
-        const silentAt = Math.max(lastSeen, blindUntil) + this.#silentMs;
-        if (silentAt > time) firstSilentAt = Math.min(firstSilentAt, silentAt);
-        else if (!adjourned) groups.raise({ source }, row, { since: lastSeen, time, forMs: 0 });
+        const dueAt = isWatched(record) ? silentAt(Math.max(lastSeen, blindUntil), silentMs, outages) : never;
+        if (dueAt > time) firstSilentAt = Math.min(firstSilentAt, dueAt);
+        const isExcused = dueAt === never || (isNewRule && lastSeen + silentMs > time);
+        const verdict = isExcused ? "excused" : dueAt > time ? "heard" : "silent";
+        if (unlisted.delete(source) || verdict === "silent")
+          findings.set(groupKeyOf({ source }), { source, lastSeen, verdict });
       }
       after = page.next;
     }
     // Unlisted sources have been forgotten, unless a leaf that was deposed at either end of this round has them.
-    const forgotten = unseen.size > 0 && hasNoDeposedLeaf(directory) && hasNoDeposedLeaf(await this.#directory());
-    if (forgotten && !this.#ended) for (const key of unseen) groups.clear(key, null, time);
-    return { firstSilentAt, pages };
+    const forgotten =
+      unlisted.size > 0 && hasNoDeposedLeaf(directory) && hasNoDeposedLeaf(await this.#directoryOf(rule));
+    for (const source of forgotten ? unlisted : [])
+      findings.set(groupKeyOf({ source }), { source, lastSeen: null, verdict: "excused" });
+    return { findings, firstSilentAt, pages };
   }
 
-  #directory(): Promise<Directory | null> {
-    return readDirectory(this.#port, this.#rule.stream.incarnation);
+  /** Fires and resolves sources. A source is stored only while it fires, or has been forgotten and has not sent since. */
+  #apply(findings: Map<string, Finding>, time: number): void {
+    const changes: Change[] = [];
+    this.#pages.update([...findings.keys()], (stored, key) => {
+      const { source, lastSeen, verdict } = findings.get(key)!;
+      const row = lastSeen === null ? null : { source, lastSeen: formatTime(lastSeen) };
+      const hasSent = lastSeen === null || lastSeen > (stored?.firing?.since ?? stored?.forgotten ?? -never);
+      if (!hasSent && !(stored?.firing && verdict === "excused")) return undefined;
+      if (stored?.firing) changes.push(resolve(stored, { row, time }));
+      if (verdict !== "silent") return null;
+      const state = newGroupState({ source });
+      changes.push(fire(state, { since: lastSeen!, time, row }, time));
+      return state;
+    });
+    this.#announce(changes);
+  }
+
+  #directoryOf({ stream }: SilenceRule): Promise<Directory | null> {
+    return readDirectory(this.#port, stream.incarnation);
   }
 }
 

@@ -2,6 +2,7 @@ import { ResultPublisher } from "../../../cluster/multicast/result-publisher.ts"
 import type { Spans, TimeSpan } from "../../../core/archive/spans.ts";
 import { CostSpace } from "../../../core/cost-space/space.ts";
 import type { PublishedResult } from "../../../core/protocol/data/result.ts";
+import { windowRowsOf } from "../../../core/protocol/data/window-rows.ts";
 import type { Item } from "../../../core/protocol/messages/delivery.ts";
 import type { OutputStatus, WindowRows } from "../../../core/protocol/messages/operators.ts";
 import { Demand } from "../../../core/protocol/metadata/directory.ts";
@@ -10,7 +11,6 @@ import type { Host } from "../../../core/protocol/regions.ts";
 import { earliestMs, never } from "../../../core/protocol/time.ts";
 import type { Port } from "../../../runtime/port.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
-import { windowRowsOf } from "../derived/window-rows.ts";
 import { History, type HistoryState, newHistoryState } from "../history/history.ts";
 import { retentionOf } from "../history/retention.ts";
 import { Readers } from "./readers.ts";
@@ -142,7 +142,8 @@ export class Output {
   }
 
   addToHistory(results: PublishedResult[]): void {
-    this.history.add(results, this.retentionMs);
+    const stored = results.map(({ presence: _, ...result }) => result);
+    this.history.add(stored, this.retentionMs);
   }
 
   /** Queues results that are in the history. One whose rows are in a file is only named, for the readers to recall. */

@@ -1,6 +1,7 @@
 import { askOperator } from "../../../cluster/operators/locator.ts";
 import type { Spans, TimeSpan } from "../../../core/archive/spans.ts";
 import { storedDerivedPlan } from "../../../core/folds/query-set.ts";
+import { charactersIn } from "../../../core/protocol/data/result.ts";
 import { limits } from "../../../core/protocol/limits.ts";
 import type { FollowRequest, OutputStatus, WindowRows } from "../../../core/protocol/messages/operators.ts";
 import { done, type Reply } from "../../../core/protocol/messages/reply.ts";
@@ -15,7 +16,6 @@ import type { Port } from "../../../runtime/port.ts";
 import { under } from "../../../runtime/storage/keys.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
 import { merge } from "../derived/backlog.ts";
-import { charactersIn } from "../derived/window-rows.ts";
 import { waitingMsMax, waitingMsOf } from "../history/retention.ts";
 
 const prefix = "reader/";
@@ -93,6 +93,10 @@ export class Readers {
     return demands.length === 0 ? null : (Math.max(...demands) as Demand);
   }
 
+  get wantsPresence(): boolean {
+    return this.#connections.all.some(({ reader }) => reader.presence);
+  }
+
   /** Whether any reader relies on this operator's windows and clock staying as they are. */
   get reliedOn(): boolean {
     return this.#connections.all.some(({ reader }) => !reader.casual);
@@ -104,17 +108,17 @@ export class Readers {
     return Math.min(...this.#connections.all.map(({ reader: { awaits } }) => (awaits! > through ? awaits! : never)));
   }
 
-  follow({ birth: _, demand, ...request }: FollowRequest): Reply {
+  follow({ birth: _, demand, presence, ...request }: FollowRequest): Reply {
     const known = this.#connections.get(request.edge);
     if (known && known.reader.stamp >= request.stamp) return done;
     if (demand === null) this.#drop(request.edge);
-    else if (known) this.#store(Object.assign(known.reader, request, { demand }));
+    else if (known) this.#store(Object.assign(known.reader, request, { demand, presence }));
     else {
       // The limit is doubled because a reading query's old version, or its joins, may still be subscribed.
       if (this.#connections.all.length >= 2 * limits.readersMax * limits.joinInputsMax)
         return { ok: false, code: "full", message: "One of its inputs has as many readers as it can serve." };
       const { since, era, from } = this.#source.start;
-      this.#store(this.#connect({ ...request, demand, since, era, from, greeted: false }, from));
+      this.#store(this.#connect({ ...request, demand, presence, since, era, from, greeted: false }, from));
     }
     return done;
   }
@@ -195,7 +199,9 @@ export class Readers {
     const all = queued.length > 0 ? queued.flatMap(({ item }) => item.sheets) : [...open.values()].slice(0, 2);
     if (queued.length === 0) for (const { start } of all) open.delete(start);
     const wanted = all.filter(({ empty, emptied }) => !empty || emptied || reader.demand >= Demand.empty);
-    const sheets = wanted.map(filterOf(reader));
+    const sheets = wanted
+      .map(filterOf(reader))
+      .map((rows) => (reader.presence ? rows : { ...rows, presence: undefined }));
     const changed = merge(
       dropped ?? [],
       queued.flatMap(({ item }) => item.changed ?? []),

@@ -1,6 +1,7 @@
 import { RevisionLog } from "../../../cluster/revision-log.ts";
 import { type EvaluatedWindow, WindowEvaluator } from "../../../core/planner/execute/window-evaluator.ts";
 import { type PublishedResult, unmadeRevision } from "../../../core/protocol/data/result.ts";
+import { windowRowsOf } from "../../../core/protocol/data/window-rows.ts";
 import type { ReplyOf } from "../../../core/protocol/messages/messages.ts";
 import type {
   DerivedQueryWork,
@@ -27,7 +28,6 @@ import { Rebuilder, type RebuildOwner } from "./rebuilder.ts";
 import { lacksRows, recallInputs } from "./recall.ts";
 import { DerivedWindowCloser, type Publisher } from "./window-closer.ts";
 import { type WindowOutput, windowOutputOf } from "./window-output.ts";
-import { windowRowsOf } from "./window-rows.ts";
 
 /** The work of an operator that builds its results from other operators' results: a query over queries, or a join. */
 export class DerivedQuery implements RebuildOwner {
@@ -254,7 +254,10 @@ export class DerivedQuery implements RebuildOwner {
     this.#publish({ start, end, revision, empty: false, result, rows: () => windowRowsOf(result) }, status);
   }
 
-  #publish({ start, end, revision, empty, result, rows }: WindowOutput, status: Omit<OutputStatus, "era">): void {
+  #publish(
+    { start, end, revision, empty, presence, result, rows }: WindowOutput,
+    status: Omit<OutputStatus, "era">,
+  ): void {
     const output = this.#output;
     const next = { ...status, through: this.#state.windows.closedThrough };
     if (!result) {
@@ -263,7 +266,7 @@ export class DerivedQuery implements RebuildOwner {
       return;
     }
     this.#revisionLog.record(result, this.#closer.closableCurrent);
-    output.sendResults([result], next);
+    output.sendResults([{ ...result, presence }], next);
     if (!("unnamed" in this.#work)) output.addToHistory([result]);
     output.sendToGateways(result);
   }

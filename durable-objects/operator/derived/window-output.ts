@@ -1,11 +1,11 @@
 import type { EvaluatedWindow } from "../../../core/planner/execute/window-evaluator.ts";
 import { type PublishedResult, serializeResult } from "../../../core/protocol/data/result.ts";
+import { windowRowsOf } from "../../../core/protocol/data/window-rows.ts";
 import { limits } from "../../../core/protocol/limits.ts";
 import type { DerivedQueryWork, JoinWork, WindowRows } from "../../../core/protocol/messages/operators.ts";
-import { windowRowsOf } from "./window-rows.ts";
 
 /** One window, as users and as other operators get it. A join has no result for users. */
-export interface WindowOutput extends Pick<WindowRows, "start" | "end" | "revision" | "empty"> {
+export interface WindowOutput extends Pick<WindowRows, "start" | "end" | "revision" | "empty" | "presence"> {
   result?: PublishedResult;
   rows(): WindowRows;
 }
@@ -18,8 +18,8 @@ export function windowOutputOf(
   evaluated: EvaluatedWindow,
 ): WindowOutput {
   const { start, end, revision, madeAt } = heading;
-  const { empty, complete, flags, output } = evaluated;
-  const window = { start, end, revision, empty };
+  const { empty, complete, flags, presence, output } = evaluated;
+  const window = { start, end, revision, empty, ...(presence && { presence }) };
   const emptied = heading.emptied && { emptied: true as const };
   if (work.kind === "join" || "tuples" in output)
     return {

@@ -8,6 +8,7 @@ import {
   within,
 } from "../../../core/archive/spans.ts";
 import type { PublishedResult } from "../../../core/protocol/data/result.ts";
+import { windowRowsOf } from "../../../core/protocol/data/window-rows.ts";
 import { sizes } from "../../../core/protocol/limits.ts";
 import type {
   HistoryPage,
@@ -20,7 +21,6 @@ import type {
 import { done, type Refusal, type Reply } from "../../../core/protocol/messages/reply.ts";
 import { formatTime } from "../../../core/protocol/time.ts";
 import { isWindowOf } from "../../../core/windows/bounds.ts";
-import { windowRowsOf } from "../derived/window-rows.ts";
 import type { History } from "./history.ts";
 import type { HistoryFile } from "./history-files.ts";
 import { lastVersion, parsePosition, positionOf } from "./stored-result.ts";

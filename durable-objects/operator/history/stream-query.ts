@@ -2,6 +2,7 @@ import { readDirectory } from "../../../cluster/directory/client.ts";
 import { succeeds } from "../../../cluster/errors.ts";
 import { askRendezvous } from "../../../cluster/failure-detection/failover-client.ts";
 import { storedPlan } from "../../../core/folds/query-set.ts";
+import { windowRowsOf } from "../../../core/protocol/data/window-rows.ts";
 import type {
   OutputStatus,
   Progress,
@@ -15,7 +16,6 @@ import { incarnationOf } from "../../../core/protocol/names.ts";
 import { earliestMs } from "../../../core/protocol/time.ts";
 import type { Port } from "../../../runtime/port.ts";
 import type { Output } from "../delivery/output.ts";
-import { windowRowsOf } from "../derived/window-rows.ts";
 import { waitingMsMax } from "./retention.ts";
 
 /* The work of an operator for a query of a stream: it stores and forwards the results that the rendezvous builds. */

@@ -23,6 +23,8 @@ export interface InputNeeds {
   demand: Demand | null;
   /** The time that the inputs must reach before the next awaited window can close. */
   awaits: number | null;
+  /** As in `FollowRequest`. */
+  presence?: boolean;
 }
 
 /** The link to one input. It is stored before the first call, so that the input is released however that call ends. */
@@ -34,7 +36,7 @@ interface Edge {
   /** `unborn` is a join that this operator must create, and `shared` another query's join. Neither has answered yet. */
   kind: "unborn" | "shared" | "known";
   /** The needs that the input last confirmed. Null from the start of a call until one succeeds. */
-  told: Pick<FollowRequest, "reader" | "demand" | "awaits"> | null;
+  told: Pick<FollowRequest, "reader" | "demand" | "awaits" | "presence"> | null;
   /** The status that the input last sent. */
   standing: OutputStatus | null;
   /** The `sequence` that came with it. */
@@ -138,8 +140,12 @@ export class OperatorInputs {
     return { sql: work.sql, inputs: work.inputs, branch: stage.branch, term: stage.terms[0]! };
   }
 
-  #urgency({ index, told, standing }: Edge, { demand, awaits }: InputNeeds): "now" | "soon" | undefined {
+  #urgency(
+    { index, told, standing }: Edge,
+    { demand, awaits, presence = false }: InputNeeds,
+  ): "now" | "soon" | undefined {
     if (index === null || told?.reader !== this.#context.port.name || told.demand !== (demand ?? 0)) return "now";
+    if ((told.presence ?? false) !== presence) return "now";
     const behind = awaits !== null && (standing?.through ?? earliestMs) < awaits;
     return behind && told.awaits !== awaits ? "soon" : undefined;
   }
@@ -149,7 +155,12 @@ export class OperatorInputs {
     const { work } = this.#context;
     const wanted = edge.index !== null;
     const stage = wanted && "inputs" in work ? stagesOf(work)[edge.index!]! : undefined;
-    const sent = { reader: this.#context.port.name, demand: wanted ? (needs.demand ?? 0) : null, awaits: needs.awaits };
+    const sent = {
+      reader: this.#context.port.name,
+      demand: wanted ? (needs.demand ?? 0) : null,
+      awaits: needs.awaits,
+      ...(needs.presence && { presence: true as const }),
+    };
     const filter = wanted ? this.#filterFor(edge.index!) : null;
     const request: FollowRequest = { ...sent, edge: edge.id, stamp: ++state.stamp, filter };
     if (work.kind === "alert") request.casual = true;

@@ -61,9 +61,9 @@ export class StreamInput {
     });
   }
 
-  #wanted(stream: string, { demand }: InputNeeds): Feed | undefined {
+  #wanted(stream: string, { demand, presence }: InputNeeds): Feed | undefined {
     const wanted = stream === this.#state.stream && (demand !== null || this.#context.moved);
-    return wanted ? { operator: this.#context.port.name, demand } : undefined;
+    return wanted ? { operator: this.#context.port.name, demand, ...(presence && { presence }) } : undefined;
   }
 
   #staleStreams(needs: InputNeeds): string[] {
@@ -79,8 +79,9 @@ export class StreamInput {
     listed[stream] = "unsure";
     this.#context.save();
     // Always writes a new version, which fences any earlier change that is still in flight.
-    await changeDirectory(this.#context.port, stream, ({ feeds: { [id]: _, ...others } }) => ({
+    await changeDirectory(this.#context.port, stream, ({ version, feeds: { [id]: before, ...others } }) => ({
       feeds: feed ? { ...others, [id]: feed } : others,
+      ...(before?.presence !== feed?.presence && { foldsVersion: version + 1 }),
     }));
     if (feed) listed[stream] = feed;
     else delete listed[stream];

@@ -70,6 +70,10 @@ export class Dispatcher {
     return this.#watched(query) ? Demand.open : (this.#operatorDemand(query) ?? Demand.results);
   }
 
+  wantsPresence({ id }: Query): boolean {
+    return this.#engineDirectory().feeds[id]?.presence === true;
+  }
+
   sendClosed(query: Query, result: PublishedResult, progress: Progress): void {
     const sequence = ++this.sequence;
     if (!result.empty || result.emptied || (this.#operatorDemand(query) ?? Demand.results) >= Demand.empty)

@@ -1,6 +1,7 @@
 import type { DirectoryHolder } from "../../../cluster/directory/editor.ts";
 import { askOperator } from "../../../cluster/operators/locator.ts";
 import type { PublishedResult } from "../../../core/protocol/data/result.ts";
+import { charactersIn } from "../../../core/protocol/data/result.ts";
 import type { RecordRequest } from "../../../core/protocol/messages/operators.ts";
 import { hostIn, incarnationOf } from "../../../core/protocol/names.ts";
 import { never } from "../../../core/protocol/time.ts";
@@ -53,7 +54,8 @@ export class OperatorSender implements Consumer {
 
   async send(deadlineMs: number): Promise<boolean> {
     const port = this.#port;
-    const queued = this.#outbox.peek(({ result }) => result?.json.length ?? 0, 0, this.#context.stableSequence);
+    const sizeOf = ({ result }: OperatorUpdate) => (result ? charactersIn([result]) : 0);
+    const queued = this.#outbox.peek(sizeOf, 0, this.#context.stableSequence);
     const last = queued.at(-1);
     const results = this.#outbox.empty ? takeUnlogged(this.#open) : queued.flatMap(({ item }) => item.result ?? []);
     if (!last && results.length === 0) return false;

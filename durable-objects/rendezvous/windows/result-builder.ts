@@ -1,3 +1,6 @@
+import type { PartialAggregate } from "../../../core/folds/partial-aggregate.ts";
+import type { Presence } from "../../../core/folds/presence.ts";
+import { presenceOf } from "../../../core/folds/presence.ts";
 import { paneKindOf, type Query } from "../../../core/folds/query-set.ts";
 import { type PublishedResult, serializeResult } from "../../../core/protocol/data/result.ts";
 import type { Flag } from "../../../core/protocol/schemas/replies.ts";
@@ -21,6 +24,8 @@ interface BuildRequest extends Omit<AssemblyOptions, "settledThrough"> {
 export interface BuiltResult {
   /** Undefined if the steps ran out. */
   result: PublishedResult | undefined;
+  /** The aggregates from which it was made, unless the query is stopped. */
+  partial?: PartialAggregate;
   steps: number;
   /** `steps` without the cost of building blocks, which depends on what other queries have left in the cache. */
   ownSteps: number;
@@ -52,10 +57,7 @@ export class ResultBuilder {
       const result = this.#serialize({ ...request, complete: false }, { rows: [], readingCount: 0 }, turn);
       return { result, steps: stepsPer.result, ownSteps: 0 };
     }
-    // On a manual clock too, readings mostly come in time order, so panes before the newest seldom change.
-    const settledThrough = turn.clock === "wall" ? turn.closableThrough : turn.present;
-    const set = turn.querySet.paneSets.get(query.paneSet)!;
-    const assembly = new WindowAssembly(query, set, turn.panes, { ...request, settledThrough });
+    const assembly = assemblyOf(query, request, turn);
     const partial = assembly.window(request.start);
     if (!partial) return { result: undefined, steps: assembly.steps, ownSteps: 0 };
 
@@ -68,12 +70,20 @@ export class ResultBuilder {
       const output = query.plan.finish(partial.readingCount > 0 ? partial : undefined, meter);
       const result = this.#serialize(request, output, turn);
       const steps = meter.steps + result.json.length * stepsPer.character + stepsPer.result;
-      return { result, steps: steps + assembly.steps, ownSteps: steps + assembly.windowSteps };
+      return { result, partial, steps: steps + assembly.steps, ownSteps: steps + assembly.windowSteps };
     } catch (error) {
       if (!(error instanceof OverBudget)) throw error;
       this.stopped = whyStopped.result(query.plan.cost, allowance);
       return { ...this.build(request, turn), steps: meter.steps + assembly.steps };
     }
+  }
+
+  /** The groups that had readings in a window that has just been built, whether or not it has rows for them. */
+  presenceIn(start: number, { partial }: BuiltResult, turn: TurnContext): Presence {
+    const { id, name, plan } = this.#query;
+    const apart = turn.querySet.presence.get(id);
+    const groups = apart ? assemblyOf(apart, { storesChangedBlocks: true }, turn).window(start) : partial;
+    return groups && !this.stopped ? presenceOf(name, plan, groups) : [];
   }
 
   #serialize(request: BuildRequest, output: QueryOutput, turn: TurnContext): PublishedResult {
@@ -94,4 +104,11 @@ export class ResultBuilder {
     const complete = request.complete && !coverage?.isInexact(span);
     return serializeResult({ query, version, start, end, complete, revision, flags, madeAt: turn.now, empty }, output);
   }
+}
+
+function assemblyOf(query: Query, options: Omit<AssemblyOptions, "settledThrough">, turn: TurnContext): WindowAssembly {
+  // On a manual clock too, readings mostly come in time order, so panes before the newest seldom change.
+  const settledThrough = turn.clock === "wall" ? turn.closableThrough : turn.present;
+  const set = turn.querySet.paneSets.get(query.paneSet)!;
+  return new WindowAssembly(query, set, turn.panes, { ...options, settledThrough });
 }

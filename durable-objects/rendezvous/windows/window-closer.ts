@@ -107,13 +107,9 @@ export class WindowCloser implements RebuildTarget {
   /** Has the closed windows that hold these panes revised, and marks the open ones as changed. */
   panesChanged(paneStarts: number[], turn: TurnContext): void {
     const { window } = this.query.plan;
-    // On a manual clock a revision waits for a seal, however old its window is.
-    const oldThrough =
-      turn.clock === "wall" ? Math.min(turn.oldThrough(this.query), this.#state.closedThrough) : -never;
     const old: TimeSpan[] = [];
     for (const start of paneStarts) {
-      if (floorTo(start, window.everyMs) + window.lengthMs <= oldThrough)
-        old.push(startsOverlapping(window, { from: start, to: start + window.paneMs }));
+      if (this.#isOld(start, turn)) old.push(startsOverlapping(window, { from: start, to: start + window.paneMs }));
       else {
         this.#reviseHolding(start, turn);
         this.#openPaneChanged(start, turn);
@@ -123,6 +119,11 @@ export class WindowCloser implements RebuildTarget {
     this.#queue.addAfterWait(old, turn.now);
     turn.coverageOf(this.query).keepOldPanes(turn.now);
     this.unsaved = true;
+  }
+
+  /** For panes with readings that WHERE may have rejected. A revision brings an alert the news, unless it is old. */
+  presenceChanged(paneStarts: number[], turn: TurnContext): void {
+    for (const start of paneStarts) if (!this.#isOld(start, turn)) this.#reviseHolding(start, turn);
   }
 
   /** Has every window that holds any of these panes made again, once they are rebuilt. */
@@ -151,6 +152,12 @@ export class WindowCloser implements RebuildTarget {
     for (const start of [...turn.panes.starts(set, from, to, { limit: limits.openResultsMax }), ...present])
       this.#openPaneChanged(start, turn);
     this.#open.isStale = true;
+  }
+
+  /** Whether a pane's last window is old. On a manual clock a revision waits for a seal, however old its window is. */
+  #isOld(paneStart: number, turn: TurnContext): boolean {
+    const end = floorTo(paneStart, this.query.plan.window.everyMs) + this.#lengthMs;
+    return turn.clock === "wall" && end <= Math.min(turn.oldThrough(this.query), this.#state.closedThrough);
   }
 
   #reviseHolding(paneStart: number, turn: TurnContext): void {
@@ -388,7 +395,9 @@ export class WindowCloser implements RebuildTarget {
     if ((!complete || (lacksPanes && result.empty)) && !wasIncomplete && !this.stopped) state.incomplete.push(start);
     if (state.ownFrom !== undefined) state.ownFrom = Math.min(state.ownFrom, start);
     this.revisionLog.record(result, this.#closableCurrent(turn));
-    this.#dispatcher.sendClosed(this.query, result, this.progress.at(turn, Math.max(state.closedThrough, end)));
+    const presence = this.#dispatcher.wantsPresence(this.query) && this.builder.presenceIn(start, built, turn);
+    const progress = this.progress.at(turn, Math.max(state.closedThrough, end));
+    this.#dispatcher.sendClosed(this.query, presence ? { ...result, presence } : result, progress);
     return built;
   }
 

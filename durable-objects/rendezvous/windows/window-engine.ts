@@ -188,8 +188,10 @@ export class WindowEngine {
     const startsByFold = new Map<string, number[]>();
     for (const { fold, start } of changed) append(startsByFold, fold, start);
     for (const closer of this.#closers) {
-      const starts = startsByFold.get(closer.query.fold);
-      if (starts && !closer.stopped) closer.panesChanged(starts, turn);
+      if (closer.stopped) continue;
+      const presence = turn.querySet.presence.get(closer.query.id);
+      closer.panesChanged(startsByFold.get(closer.query.fold) ?? [], turn);
+      if (presence) closer.presenceChanged(startsByFold.get(presence.fold) ?? [], turn);
     }
     this.#budgets.chargeFolding(parcel, this.aggregates.querySet);
     this.runTurn();
@@ -281,7 +283,9 @@ export class WindowEngine {
   }
 
   #closersOf(paneSet: string): WindowCloser[] {
-    return this.#closers.filter(({ query, stopped }) => query.paneSet === paneSet && !stopped);
+    const { presence } = this.aggregates.querySet;
+    const reads = (query: Query) => query.paneSet === paneSet || presence.get(query.id)?.paneSet === paneSet;
+    return this.#closers.filter(({ query, stopped }) => reads(query) && !stopped);
   }
 
   #closerOf(queryId: string): WindowCloser | undefined {

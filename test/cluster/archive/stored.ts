@@ -88,7 +88,7 @@ export const readingsIn = (pages) =>
   );
 
 export function rowsIn(sql, panes) {
-  const plan = foldingPlan(sql);
+  const plan = foldingPlan({ sql });
   return panes.flatMap(({ start, partial }) =>
     plan.finish(PartialAggregate.decode(partial)).rows.map((row) => ({ start, ...row })),
   );

@@ -49,17 +49,18 @@ describe("an alert on results", () => {
     expect(world.story()).toEqual(["firing"]);
   });
 
-  test("evaluates a result as first published, and none from before it was made", async () => {
+  test("judges a revision, but none of a window that ended before the alert was made", async () => {
     const world = await alerting({ query: "q", when: "mean > 1000" });
     await world.minutes({ oslo: 1 });
     await world.run(world.worker.deleteAlert("a"));
     await world.put(warm);
     await world.send({ site: "oslo", v: 99, time: T + minute });
     await world.minutes({ oslo: 1 });
+    expect(world.story()).toEqual([]);
     await world.send({ site: "oslo", v: 99, time: T + 3 * minute });
     await world.pass(5 * second);
     expect((await world.results()).map(({ revision }) => revision)).toEqual([2, 2]);
-    expect(world.story()).toEqual([]);
+    expect(world.story()).toEqual(["firing oslo"]);
   });
 
   test("waits `for` in window time, through absence but not through a false result", async () => {
@@ -179,14 +180,18 @@ describe("an alert on results", () => {
     expect(received).toEqual(["subscribed", "firing", "subscribed", "resolved"]);
   });
 
-  test("evaluates no revision under new SQL", async () => {
+  test("judges no backfill of new SQL, but does a straggler after it", async () => {
     const world = await alerting(warm);
-    await world.pass(3 * minute + 20 * second);
+    await world.pass(70 * second);
+    await world.send([9, 0, 0].map((v) => ({ site: "oslo", v })));
+    await world.pass(3 * minute);
     await world.query("q", bySite.replace("AVG", "MAX"));
-    await world.send({ site: "oslo", v: 9, time: T + minute });
-    await world.pass(5 * second);
-    expect(await world.results()).toMatchObject([{ version: 2, revision: 2, flags: [] }]);
+    await world.pass(10 * second);
+    expect(await world.results()).toMatchObject([{ version: 2, rows: [{ mean: 9 }] }]);
     expect(world.story()).toEqual([]);
+    await world.send({ site: "rome", v: 9, time: T + 2 * minute });
+    await world.pass(10 * second);
+    expect(world.story()).toEqual(["firing rome"]);
   });
 
   test("blocks changes that would break it", async () => {

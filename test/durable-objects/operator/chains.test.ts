@@ -1,10 +1,11 @@
 import { afterAll, afterEach, expect, test, vi } from "vitest";
+import { ResultJudge } from "../../../core/alerts/result-judge.ts";
 import { hosts, regions } from "../../../core/protocol/regions.ts";
-import { ResultEvaluator } from "../../../durable-objects/operator/alert/result-evaluator.ts";
 import { DerivedWindowCloser } from "../../../durable-objects/operator/derived/window-closer.ts";
 import { OperatorPlacement } from "../../../durable-objects/operator/placement.ts";
+import { checkAlertStory } from "../../../sim/checkers/alert-story.ts";
+import { receiveWebhooks } from "../../../sim/checkers/webhook-receiver.ts";
 import { noFaults, randomFaults } from "../../../sim/platform/faults.ts";
-import { methodNamed } from "../../../sim/platform/methods.ts";
 import { ScenarioContext } from "../../../sim/scenario/context.ts";
 import { openOracle, randomNetwork } from "../../core/sql/oracle/derived.ts";
 import { expectClose } from "../../support/duckdb.ts";
@@ -35,11 +36,10 @@ test.skipIf(CHAIN_SEED)("the checks notice an operator that ignores revisions", 
   await expect(play(1)).rejects.toThrow(/SELECT/);
 });
 
-test.skipIf(CHAIN_SEED)("the checks notice an alert that evaluates a window twice", async () => {
-  const { take } = ResultEvaluator.prototype;
-  vi.spyOn(ResultEvaluator.prototype, "take").mockImplementation(function (feeding) {
-    this.end();
-    take.call(this, feeding);
+test.skipIf(CHAIN_SEED)("the checks notice an alert that tells a change twice", async () => {
+  const { take } = ResultJudge.prototype;
+  vi.spyOn(ResultJudge.prototype, "take").mockImplementation(function (...given) {
+    return take.apply(this, given).flatMap((change) => [change, change]);
   });
   await expect(play(1)).rejects.toThrow(/alert/);
 });
@@ -89,7 +89,7 @@ async function play(seed) {
     ).toEqual([]);
     if (!stream) totals.revised += results.filter(({ revision }) => revision > 1).length;
   }
-  totals.changes += alert.check();
+  totals.changes += await run(alert.check());
   totals.moves += restless.moves();
 
   for (const socket of sockets) context.worker.disconnect(socket);
@@ -158,41 +158,19 @@ function provokeMoves(context) {
   return { stop: () => (dueAt = Number.POSITIVE_INFINITY), moves: () => successors.size };
 }
 
-/** An alert whose webhooks often fail, and a check of them against the results as their rendezvous first sent them. */
+/** An alert whose webhooks often fail, and a check of them against its query's history. */
 async function watchAlert(context) {
-  const { cluster, random } = context;
-  const [firsts, received] = [new Map(), new Map()];
-  cluster.taps.push(({ envelope: { method, request } }) => {
-    for (const { json, revision, start } of method === methodNamed("record") ? request.results : [])
-      if (revision === 1 && JSON.parse(json).query === "counts") firsts.set(start, JSON.parse(json));
-  });
-  cluster.receiver = ({ headers, body }) => {
-    if (!context.over && random.chance(0.3)) return 500;
-    expect(received.get(headers["webhook-id"]) ?? body).toBe(body);
-    received.set(headers["webhook-id"], body);
-    return 204;
-  };
+  const changes = receiveWebhooks(context.cluster, () => !context.over);
   const sql = "SELECT source, COUNT(*) AS n FROM s0 GROUP BY source WINDOW 10s";
   await context.withRetries(() => context.worker.putQuery("counts", sql));
   const rule = { query: "counts", when: "n % 2 = 1", missing: "resolve", webhook: "http://receiver.test/" };
   await context.withRetries(() => context.worker.putAlert("odd", rule));
 
-  function check() {
-    const expected = [];
-    let firing = [];
-    for (const [, { rows, end, flags }] of [...firsts].sort(([left], [right]) => left - right)) {
-      if (flags.includes("started_midway")) continue;
-      const odd = rows.filter(({ n }) => n % 2 === 1).map(({ source }) => source);
-      for (const source of odd) if (!firing.includes(source)) expected.push([source, "firing", end]);
-      for (const source of firing) if (!odd.includes(source)) expected.push([source, "resolved", end]);
-      firing = odd;
-    }
-    const changes = [...received.values()].map((body) => JSON.parse(body));
-    const bySource = (list) => list.toSorted(([left], [right]) => left.localeCompare(right));
-    expect(bySource(changes.map(({ group, state, time }) => [group.source, state, time])), "the alert").toEqual(
-      bySource(expected),
-    );
-    return changes.length;
+  async function check() {
+    const holds = ({ n }) => n % 2 === 1;
+    const trueRows = (await context.worker.results("counts")).flatMap(({ rows }) => rows.filter(holds));
+    checkAlertStory(changes(), { key: "source", holds, from: originMs, trueRows });
+    return changes().length;
   }
   return { check };
 }

@@ -30,7 +30,8 @@ describe("while the region of a stream and all its operators is cut", () => {
     world.worker = new SimulatedWorker(world.cluster, "weur");
     expect(await world.rows()).toHaveLength(2);
     await world.minutes({ oslo: 1, rome: 9 }, {});
-    expect(world.story()).toEqual(["firing oslo", "resolved oslo", "firing rome"]);
+    expect(world.story()).toEqual(["firing oslo", "firing rome"]);
+    expect(world.changes()[1].complete).toBe(false);
     const { region: now, replicas, moves } = await placement(world);
     expect([now, ...replicas]).not.toContain(region);
     expect(replicas).toHaveLength(1);
@@ -38,6 +39,7 @@ describe("while the region of a stream and all its operators is cut", () => {
 
     heal();
     await world.pass(minute);
+    expect(world.story()).toEqual(["firing oslo", "firing rome", "resolved oslo"]);
     expect(new Set(attemptIds(world)).size).toBe(3);
     expect(world.attempts).toHaveLength(3);
     expect([operators(world).length, standbys(world).length]).toEqual([2, 2]);
@@ -117,9 +119,10 @@ describe("a change that its standby never got", () => {
     await world.minutes({ oslo: 1 });
     const { name } = primaryOf(world, "alert");
     // The primary takes the result, and from then on can reach only the webhook's receiver.
+    const sentAt = world.now + 45 * second;
     let isolated = false;
     world.cluster.tamper = ({ envelope, fromName, name: to }) => {
-      isolated ||= fromName === name && JSON.stringify(envelope.request).includes("firing/");
+      isolated ||= fromName === name && JSON.stringify(envelope.request).includes("groups/0") && world.now > sentAt;
       return isolated && (fromName === name || to === name) ? "request" : undefined;
     };
     await world.minutes({ oslo: 9 }, {});

@@ -46,6 +46,33 @@ describe("an alert on silence", () => {
     expect(world.story()).toEqual(["firing B"]);
   });
 
+  test.each([0, 5, 10, 15, 20, 25])("does not count an outage of 24 s that begins %i s after a report", async (offset) => {
+    const world = await alerting({ stream: "s", silent: "35s" }, { sql: "", replicas: 0 });
+    await world.send(["A", "B"].map((source) => ({ source })));
+    const reportedAt = world.now;
+    await world.pass(offset * second);
+    const resume = world.cluster.stop();
+    await world.pass(24 * second);
+    resume();
+    await world.until(reportedAt + (offset < 6 ? 30 : 60) * second);
+    for (let count = 0; count < 3; count++, await world.pass(30 * second)) await world.send({ source: "A" });
+    expect(world.story()).toEqual(["firing B"]);
+  });
+
+  test("watches only the sources whose newest reading meets its `where`", async () => {
+    const world = await alerting({ ...silent, where: "Kind = 'freezer' AND level > 1 OR source = 'C'" });
+    await world.send([
+      { source: "A", kind: "freezer", level: "2" },
+      { source: "B", kind: "van", level: 2 },
+      { source: "C" },
+    ]);
+    await world.pass(6 * minute);
+    expect(world.story().sort()).toEqual(["firing A", "firing C"]);
+    await world.put({ ...silent, where: "source = 'C'" });
+    await world.pass(minute);
+    expect(world.story().slice(2)).toEqual(["resolved A"]);
+  });
+
   /** A request every half second from each region, of one reading from each of 20 sources of its own. */
   const traffic = async (world, regions, durationMs) => {
     for (const end = world.now + durationMs; world.now < end; await world.pass(500)) {

@@ -1,0 +1,89 @@
+import type { TimeSpan } from "../../../core/archive/spans.ts";
+import type { Presence } from "../../../core/folds/presence.ts";
+import { presenceOf } from "../../../core/folds/presence.ts";
+import { groupsMaxOf, resultPlanOf, storedPlan } from "../../../core/folds/query-set.ts";
+import { headingOf } from "../../../core/protocol/data/result.ts";
+import { limits } from "../../../core/protocol/limits.ts";
+import type { Directory, QueryEntry } from "../../../core/protocol/metadata/directory.ts";
+import { closedThrough } from "../../../core/protocol/metadata/directory.ts";
+import { tuningOf } from "../../../core/protocol/metadata/settings.ts";
+import { shapeOf } from "../../../core/sql/plan/derived/shape.ts";
+import type { Windowing } from "../../../core/windows/bounds.ts";
+import { firstEndingAfter, isWindowOf } from "../../../core/windows/bounds.ts";
+import { SlidingWindows } from "../../../core/windows/sliding.ts";
+import type { Caller } from "../../../runtime/port.ts";
+import { describeArchive } from "../../archive/missing.ts";
+import { windowResults } from "../../archive/sql/aggregates.ts";
+import { checkHeldSize } from "../../archive/sql/answer.ts";
+import { shortfallOf } from "../../archive/sql/shortfall.ts";
+import { View } from "../../archive/view.ts";
+import { resultHistory } from "../../queries/results/results.ts";
+import { describeStream } from "../../streams/streams.ts";
+import type { Transcript } from "./transcript.ts";
+
+/* Reads windows from what is stored, oldest first. A span starts with a window and ends with one. */
+
+/** The results of SQL over a stream's stored readings, as JSON. */
+export async function* scannedResults(
+  caller: Caller,
+  directory: Directory,
+  sql: string,
+  span: TimeSpan,
+  transcript: Transcript,
+) {
+  const reader = { caller, directory, credential: undefined };
+  const [view, { missing }] = await Promise.all([View.open(reader, span), describeArchive(reader)]);
+  for (const warning of missing.warnings(span)) transcript.warnings.add(warning);
+  const aggregation = { reader, view, sql, plan: storedPlan(sql), meter: transcript.meter };
+  yield* windowResults(aggregation, span, missing, { query: directory.stream, closedThrough: span.to });
+  transcript.complete &&= view.complete;
+}
+
+/** The results in a query's history, as JSON. */
+export async function* keptResults(caller: Caller, entry: QueryEntry, span: TimeSpan, transcript: Transcript) {
+  const { complete, warnings } = await shortfallOf(caller, entry, span);
+  transcript.complete &&= complete;
+  for (const warning of warnings) transcript.warnings.add(warning);
+  const { window } = shapeOf(resultPlanOf(entry));
+  const range = { from: span.from, to: span.to - window.lengthMs + 1, limit: limits.resultsPerPageMax };
+  let after: string | null = null;
+  do {
+    const page = await resultHistory(caller, entry.name, { ...range, after });
+    yield* page.results.filter((json) => isWindowOf(window, headingOf(json)));
+    after = page.next as string | null;
+  } while (after !== null);
+}
+
+/** The presence of a query of a stream, in the windows of a query that reads it. */
+export async function* scannedPresence(
+  caller: Caller,
+  directory: Directory,
+  { name, sql }: QueryEntry,
+  window: Windowing,
+  span: TimeSpan,
+  { meter }: Transcript,
+): AsyncGenerator<{ end: number; presence: Presence }> {
+  const plan = storedPlan(sql);
+  const view = await View.open({ caller, directory, credential: undefined }, span);
+  const groupsMax = groupsMaxOf(plan, tuningOf(directory.settings).maxGroups);
+  const windows = new SlidingWindows(window, span.from, meter, (size) => checkHeldSize(size, "results"));
+  function* takeThrough(time: number) {
+    for (const { start, partial } of windows.take(time))
+      yield { end: start + window.lengthMs, presence: presenceOf(name, plan, partial) };
+  }
+  for await (const { panes } of view.panes({ sql, presence: true, groupsMax, order: "asc" })) {
+    for (const pane of panes) {
+      yield* takeThrough(pane.start);
+      windows.add(pane);
+    }
+  }
+  yield* takeThrough(span.to);
+}
+
+/** How far a stream's past reaches: on a manual clock, to the end of the window with its newest reading. */
+export async function pastOf(caller: Caller, directory: Directory, window: Windowing): Promise<number> {
+  const closed = closedThrough(directory, caller.now());
+  if (tuningOf(directory.settings).clock === "wall") return closed;
+  const { newest } = (await describeStream(caller, directory)).tally;
+  return Math.max(closed, firstEndingAfter(window, newest) + window.lengthMs);
+}

@@ -1,0 +1,70 @@
+import { notFound } from "../../../cluster/errors.ts";
+import { resultPlanOf } from "../../../core/folds/query-set.ts";
+import { getOrCreate } from "../../../core/lists.ts";
+import type { Relation } from "../../../core/planner/execute/hash-join.ts";
+import { hashJoin } from "../../../core/planner/execute/hash-join.ts";
+import { limits } from "../../../core/protocol/limits.ts";
+import type { QueryEntry } from "../../../core/protocol/metadata/directory.ts";
+import { closedThrough } from "../../../core/protocol/metadata/directory.ts";
+import type { Branch } from "../../../core/sql/plan/derived/plan.ts";
+import type { Row } from "../../../core/sql/plan/plan.ts";
+import { fanOut } from "../../../runtime/calls.ts";
+import type { Caller } from "../../../runtime/port.ts";
+import { requireQueryEntry, resolveQuery } from "../../queries/results/results.ts";
+
+export interface QueryState {
+  /** The rows of a window with no readings, which history leaves out. */
+  blank: Row[];
+  /** The windows that end by this time are closed. */
+  through: number;
+}
+
+/** Works out what queries' histories do not say, each once. */
+export class QueryStates {
+  readonly #caller: Caller;
+  readonly #entries: QueryEntry[];
+  readonly #states = new Map<string, Promise<QueryState>>();
+
+  /** `entries` are those that are at hand. Others are read from the catalog. */
+  constructor(caller: Caller, entries: QueryEntry[]) {
+    this.#caller = caller;
+    this.#entries = entries;
+  }
+
+  /** `blanks` is by name, and `through` holds for all. */
+  async of(queries: { name: string }[]) {
+    const states = await fanOut(queries, ({ name }) => getOrCreate(this.#states, name, () => this.#stateOf(name)));
+    const blanks = new Map(states.map(({ blank }, index) => [queries[index]!.name, blank]));
+    return { blanks, through: Math.min(...states.map(({ through }) => through)) };
+  }
+
+  async #stateOf(name: string): Promise<QueryState> {
+    const caller = this.#caller;
+    const entry = this.#entries.find((known) => known.name === name) ?? (await requireQueryEntry(caller, name));
+    const plan = resultPlanOf(entry);
+    if (plan.kind === "aggregate") {
+      const directory = (await resolveQuery(caller, entry))?.directory;
+      if (!directory) throw notFound("query", name);
+      return { blank: plan.finish(undefined).rows, through: closedThrough(directory, caller.now()) };
+    }
+    const { blanks, through } = await this.of(entry.inputs);
+    const window = { start: 0, branches: plan.branches.map((branch) => joinTerms(branch, blanks).tuples) };
+    return { blank: plan.finish(plan.rollsUp ? [] : [window], limits.groupsMax).rows, through };
+  }
+}
+
+/** Joins a branch's terms in the order written, each with its own filter applied first. `rows` is by input. */
+export function joinTerms(branch: Branch, rows: ReadonlyMap<string, Row[]>) {
+  const [first, ...rest] = branch.terms.map(({ input, filter }, term): Relation => {
+    const passed = rows.get(input)!.filter((row) => filter?.passes(row) ?? true);
+    return { terms: [term], tuples: passed.map((row) => [row]) };
+  });
+  let [joined, truncated] = [first!, false];
+  for (const next of rest) {
+    const terms = [...joined.terms, ...next.terms];
+    const step = hashJoin(branch, [joined, next], terms, limits.joinRowsMax);
+    joined = { terms, tuples: step.tuples };
+    truncated ||= step.truncated;
+  }
+  return { tuples: joined.tuples, truncated };
+}

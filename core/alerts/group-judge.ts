@@ -1,0 +1,290 @@
+import { limits } from "../protocol/limits.ts";
+import { never } from "../protocol/time.ts";
+import { type Change, fire, type GroupState, groupKeyOf, keptRow, resolve } from "./group.ts";
+import { awaited, endAfter, endBy, type Horizon, includes } from "./horizon.ts";
+import {
+  type Ends,
+  gapsIn,
+  joined,
+  outside,
+  type Run,
+  runAt,
+  type Streak,
+  shortened,
+  streaksOf,
+  withRun,
+} from "./timeline.ts";
+import type { Finding, Verdicts } from "./verdicts.ts";
+
+/** A group's usual delay is the largest of this many. */
+const delaysKept = 10;
+/** A late group is given one window more than it took, within these bounds, since its readings drift across windows. */
+const marginMs = { least: 2000, most: 5 * 60_000 } as const;
+/** Earlier true windows are told of once no more have come for this long, so that a backlog makes one message. */
+const quietMs = 3000;
+
+/** A group's row in one result, or the news that its readings there were filtered out. */
+export interface Sighting extends Finding {
+  end: number;
+  /** The window had closed before this result came. */
+  isRevision: boolean;
+  /** The horizon just after this result came. */
+  horizon: Horizon;
+}
+
+/** What the judges of all groups share for one batch of results. */
+export interface Hearing {
+  verdicts: Verdicts;
+  forMs: number;
+  /** The wall clock's time. */
+  now: number;
+  runsMax: number;
+  /** Gathers the changes. */
+  changes: Change[];
+}
+
+/**
+ * Judges one group, and updates its state in place. It writes each window's verdict into the group's timeline, in
+ * whatever order they come. The newest decide whether the group fires; earlier ones can only be told of.
+ */
+export class GroupJudge {
+  /** Whether the state must be stored. */
+  changed = false;
+  readonly #state: GroupState;
+  readonly #hearing: Hearing;
+  #horizon: Horizon;
+  #absence: Finding | undefined;
+
+  constructor(state: GroupState, hearing: Hearing, horizon: Horizon) {
+    this.#state = state;
+    this.#hearing = hearing;
+    this.#horizon = horizon;
+  }
+
+  take(sighting: Sighting): void {
+    const state = this.#state;
+    const { end, row, horizon } = sighting;
+    if (end <= (state.forgotten ?? -never)) return;
+    this.#catchUp(horizon, end - 1);
+    this.changed = true;
+    if (row) this.markSeen();
+    const isNewer = end > state.newest;
+    const isNewest = end >= state.newest;
+    state.newest = Math.max(state.newest, end);
+    const isOverturned = (runAt(state.runs, end)?.verdict ?? "unknown") !== sighting.verdict;
+    const rewritten = end > horizon.from && this.#write(sighting, isNewer, isNewest);
+    if (isNewer || (rewritten && isOverturned && end >= state.newest - horizon.window.lengthMs))
+      this.#noteDelay(sighting);
+    if (end <= horizon.from) return;
+    if (isNewest) this.#decide(end);
+    else if (rewritten && state.untold) state.untold.changedAt = this.#hearing.now;
+    // An earlier window may show that the condition, which holds now, has held for long enough.
+    if (!isNewest && rewritten && state.pending) this.#decide(state.newest);
+    this.#catchUp(horizon, never);
+  }
+
+  markSeen(): void {
+    if (this.#state.seen) return;
+    this.#state.seen = true;
+    this.#absence = undefined;
+    this.changed = true;
+  }
+
+  /** For a whole revision that has no row for the group. If that made it true, its readings have been deleted. */
+  takeLoss(revision: Omit<Sighting, keyof Finding>): void {
+    const { verdict } = runAt(this.#state.runs, revision.end) ?? {};
+    if (verdict !== "true" && !(verdict === "between" && this.#state.firing)) return;
+    const absence = this.#whenAbsent;
+    this.take({ ...revision, ...absence, ...(absence.verdict === "unknown" && { verdict: "false" }) });
+  }
+
+  /** Call it last. Judges what has fallen due, and works out when the group must be looked at again. */
+  finish(horizon: Horizon): void {
+    const state = this.#state;
+    if (!this.changed && !state.watched) return;
+    this.#catchUp(horizon, never);
+    const tellAt = this.#tellOfEarlier();
+    if (this.changed) this.#trim();
+
+    const { verdict } = this.#whenAbsent;
+    const absenceMatters = state.firing ? verdict === "false" : verdict === "true";
+    const waits = absenceMatters || state.pending || state.runs.some(({ provisional }) => provisional);
+    const dueAt = Math.min(tellAt, waits ? this.#nextDueAt() : never);
+    const [watchedBefore, dueAtBefore] = [state.watched, state.dueAt];
+    state.watched = waits || state.untold ? true : undefined;
+    state.dueAt = dueAt < never ? dueAt : undefined;
+    this.changed ||= state.watched !== watchedBefore || state.dueAt !== dueAtBefore;
+  }
+
+  get #everyMs(): number {
+    return this.#horizon.window.everyMs;
+  }
+
+  get #whenAbsent(): Finding {
+    const { group, seen } = this.#state;
+    this.#absence ??= seen
+      ? this.#hearing.verdicts.ofAbsence(group, this.#horizon.blank)
+      : { verdict: "unknown", row: null };
+    return this.#absence;
+  }
+
+  get #delayMs(): number {
+    return Math.max(0, ...(this.#state.delaysMs ?? []));
+  }
+
+  get #streaks(): Streak[] {
+    const { verdict } = this.#whenAbsent;
+    return streaksOf(this.#state.runs, this.#everyMs, verdict === "false" || verdict === "between");
+  }
+
+  /** Writes a window's verdict into the timeline. Returns false if that changes nothing but its row. */
+  #write({ end, verdict, row }: Sighting, isNewer: boolean, isNewest: boolean): boolean {
+    const state = this.#state;
+    const { verdicts, now } = this.#hearing;
+    const isAwaited = includes(awaited(this.#horizon, now), end);
+    const isLow = row !== null && verdicts.restsOnLowCounts(row);
+    // A verdict that is not true needs no waiting for, unless it would end something.
+    const doubtful = verdict === "true" ? isLow : (isLow || isAwaited) && Boolean(state.firing ?? state.pending);
+    const known = runAt(state.runs, end);
+    const run: Run = { from: end, to: end, verdict, ...(row && { row }) };
+    if (!isNewer && (known?.verdict ?? "unknown") === verdict && (doubtful || !known?.provisional)) {
+      if (known?.to === end && row) known.row = row;
+      return false;
+    }
+    if (isNewest) {
+      // The windows after it were judged absent, but the group may only be late for them too.
+      state.runs = outside(state.runs, { from: end, to: never }, this.#everyMs);
+      state.through = Math.min(state.through, end - this.#everyMs);
+    }
+    if (doubtful && end > state.through) run.provisional = true;
+    else if (doubtful && isAwaited) return false;
+    const saysNothing = verdict === "unknown" && this.#whenAbsent.verdict === "unknown";
+    state.runs = (saysNothing ? outside : withRun)(state.runs, run, this.#everyMs);
+    return true;
+  }
+
+  #noteDelay({ end, isRevision, horizon }: Sighting): void {
+    const state = this.#state;
+    const isLate = isRevision && horizon.clocks === "";
+    const margin = Math.min(marginMs.most, Math.max(marginMs.least, this.#everyMs));
+    const delayMs = isLate ? Math.max(0, Math.ceil(this.#hearing.now - end)) + margin : 0;
+    const delaysMs = [...(state.delaysMs ?? []), delayMs].slice(-delaysKept);
+    state.delaysMs = delaysMs.some(Boolean) ? delaysMs : undefined;
+  }
+
+  /** Judges the group's absence, and its provisional verdicts, in the windows up to `limit` that have had their time. */
+  #catchUp(horizon: Horizon, limit: number): void {
+    const state = this.#state;
+    const { now } = this.#hearing;
+    this.#horizon = horizon;
+    if (horizon.closed === null) return;
+    const from = endAfter(horizon, Math.max(state.through, horizon.from));
+    const held = awaited(horizon, now).find(({ to }) => to >= from)?.from ?? never;
+    const arrived = state.delaysMs ? now - this.#delayMs : never;
+    const to = endBy(horizon, Math.min(limit, horizon.closed, arrived, held - 1));
+    if (to < from) return;
+
+    for (const { provisional, ...run } of state.runs.filter((each) => each.provisional && each.from <= to))
+      this.#put({ ...run, to: Math.min(run.to, to) });
+    const { verdict, row } = this.#whenAbsent;
+    for (const gap of verdict === "unknown" ? [] : gapsIn(state.runs, { from, to }, this.#everyMs)) {
+      this.#put({ ...gap, verdict, ...(row && { row }) });
+      for (const unseen of this.#unseenIn(gap)) this.#put({ ...unseen, verdict: "unknown" });
+    }
+    state.through = to;
+    this.changed = true;
+    this.#decide(from);
+  }
+
+  #put(run: Run): void {
+    this.#state.runs = withRun(this.#state.runs, run, this.#everyMs);
+  }
+
+  #unseenIn(gap: Ends): Ends[] {
+    const horizon = this.#horizon;
+    return horizon.unseen
+      .map(({ from, to }) => ({
+        from: Math.max(gap.from, endAfter(horizon, from - 1)),
+        to: Math.min(gap.to, endBy(horizon, to)),
+      }))
+      .filter(({ from, to }) => from <= to);
+  }
+
+  /** Fires or resolves the group, if the windows from `from` on call for that. */
+  #decide(from: number): void {
+    const state = this.#state;
+    const { forMs, now } = this.#hearing;
+    const last = state.runs.findLast(({ provisional, verdict }) => !provisional && verdict !== "unknown");
+    if (state.firing && last?.verdict === "false" && last.to >= from)
+      this.#tell(resolve(state, { time: Math.max(last.from, from), row: last.row ?? null }));
+
+    const streak = this.#streaks.at(-1);
+    const holds = streak !== undefined && streak.through === undefined;
+    if (holds && !state.firing) {
+      const time = Math.max(from, endAfter(this.#horizon, streak.since + forMs - 1));
+      const row = streak.last.row ?? null;
+      if (time <= Math.max(state.through, streak.last.to))
+        this.#tell(fire(state, { since: streak.since, time, row }, now));
+    }
+    state.pending = holds && !state.firing ? true : undefined;
+    if (!state.firing || !streak || streak.episode.at(-1)!.to < last!.to) return;
+    for (const run of streak.episode) run.told = true;
+    state.firing.row = keptRow(streak.last.row) ?? state.firing.row;
+  }
+
+  /** Tells of the episodes that lasted long enough, and were over before they were known. Returns when it next may. */
+  #tellOfEarlier(): number {
+    const state = this.#state;
+    const { forMs, now } = this.#hearing;
+    const isUntold = ({ since, through, episode }: Streak) =>
+      through !== undefined && through - since >= forMs && !episode.some(({ told }) => told);
+    const streaks = this.#streaks.filter(isUntold);
+    state.untold = streaks.length > 0 ? (state.untold ?? { foundAt: now, changedAt: now }) : undefined;
+    if (!state.untold) return never;
+    const { foundAt, changedAt } = state.untold;
+    const tellAt = Math.min(foundAt + limits.alertWaitMsMax, this.#horizon.rebuilding ? never : changedAt + quietMs);
+    if (tellAt > now) return tellAt;
+
+    const { group } = state;
+    for (const streak of streaks) {
+      if (!isUntold(streak)) continue;
+      const { since, last, episode } = streak;
+      const about = { key: groupKeyOf(group), group, row: last.row ?? null, since, time: last.to };
+      this.#tell({ ...about, state: "firing", late: true, past: true });
+      for (const run of episode) run.told = true;
+    }
+    state.untold = undefined;
+    this.changed = true;
+    return never;
+  }
+
+  #tell(change: Change): void {
+    const { clocks, window, waitMs, incomplete } = this.#horizon;
+    const { now, changes } = this.#hearing;
+    if (clocks === "" && now - change.time > window.lengthMs + waitMs) change.late = true;
+    if (includes(incomplete, change.time)) change.complete = false;
+    changes.push(change);
+  }
+
+  /** When the next window that has closed will have had its time. In whole seconds, so that groups share an alarm. */
+  #nextDueAt(): number {
+    const horizon = this.#horizon;
+    const end = endAfter(horizon, Math.max(this.#state.through, horizon.from));
+    if (horizon.closed === null || end > horizon.closed) return never;
+    const heldUntil = awaited(horizon, this.#hearing.now).find(({ from, to }) => from <= end && end <= to)?.until ?? 0;
+    return Math.ceil(Math.max(heldUntil, this.#state.delaysMs ? end + this.#delayMs : 0) / 1000) * 1000;
+  }
+
+  /** Drops the rows that no message will need, and keeps the timeline within its limit. */
+  #trim(): void {
+    const state = this.#state;
+    const lean = state.runs.map(({ row, ...run }): Run => {
+      const kept = run.provisional || (run.verdict === "true" && !run.told) ? keptRow(row) : undefined;
+      return kept ? { ...run, row: kept } : run;
+    });
+    const { runs, forgotten } = shortened(joined(lean, this.#everyMs), this.#hearing.runsMax);
+    state.runs = runs;
+    // Without those runs, an episode that has been told of could be told of again.
+    if (forgotten !== undefined) state.forgotten = forgotten;
+  }
+}

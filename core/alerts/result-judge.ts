@@ -1,0 +1,179 @@
+import { append } from "../lists.ts";
+import type { OutputStatus, WindowRows } from "../protocol/messages/operators.ts";
+import type { ResultRule } from "../protocol/metadata/alerts.ts";
+import { earliestMs, never, parseDuration } from "../protocol/time.ts";
+import type { Tuple } from "../sql/plan/derived/plan.ts";
+import type { Row } from "../sql/plan/plan.ts";
+import { groupsWithReadings } from "./filtered-out.ts";
+import { type Change, type GroupState, groupKeyOf, newGroupState } from "./group.ts";
+import { GroupJudge, type Hearing, type Sighting } from "./group-judge.ts";
+import type { GroupPages, PageSummary } from "./group-pages.ts";
+import {
+  afterResult,
+  afterResults,
+  beforeResults,
+  type Horizon,
+  hasTrueRows,
+  isNews,
+  lacksGroups,
+  startsOver,
+} from "./horizon.ts";
+import type { Lineage } from "./lineage.ts";
+import type { Verdict } from "./timeline.ts";
+import { type Finding, Verdicts } from "./verdicts.ts";
+
+/** The runs that the groups' timelines share, and the least and most that one has. */
+const runsMax = { all: 50_000, least: 6, most: 64 } as const;
+/** Results from this long before the alert was made still show which groups there are, and how late they come. */
+const learnsFromMs = 5 * 60_000;
+
+/** Where several rows are of one group, the weightiest decides. */
+const weights: Record<Verdict, number> = { true: 3, between: 2, false: 1, unknown: 0 };
+
+type Step = Omit<Sighting, keyof Finding>;
+
+/** Some results, sorted by the groups that they speak of. The maps are by key, unless they say otherwise. */
+interface Docket {
+  /** `blank` if the query gives it a row even in a window with no readings. */
+  groups: Map<string, { group: Row; through: number; blank: boolean }>;
+  sightings: Map<string, Sighting[]>;
+  /** By its end, the last revision of a window, if that lists every group. */
+  revisions: Map<number, Step>;
+}
+
+const newDocket = (): Docket => ({ groups: new Map(), sightings: new Map(), revisions: new Map() });
+
+/** Judges a query's results by an alert's rule. A live alert and a preview both use it. */
+export class ResultJudge {
+  /** Replaced when it changes. The owner stores it in the same commit as the pages. */
+  horizon: Horizon;
+  readonly #rule: ResultRule;
+  readonly #lineage: Lineage;
+  readonly #pages: GroupPages;
+  readonly #verdicts: Verdicts;
+
+  constructor(rule: ResultRule, lineage: Lineage, horizon: Horizon, pages: GroupPages) {
+    this.horizon = horizon;
+    this.#rule = rule;
+    this.#lineage = lineage;
+    this.#pages = pages;
+    this.#verdicts = new Verdicts(rule, lineage.counts);
+  }
+
+  /** Takes results in the order that they were made, and the query's status after them. Repeats change nothing. */
+  take(results: readonly WindowRows[], status: OutputStatus, now: number): Change[] {
+    if (startsOver(this.horizon, status)) this.#resetGroups(({ group }) => newGroupState(group));
+    const docket = newDocket();
+    this.horizon = beforeResults(this.horizon, status);
+    for (const result of results) {
+      const before = this.horizon;
+      if (!isNews(before, result, status)) continue;
+      this.horizon = afterResult(before, result, status, now);
+      const { horizon } = this;
+      const tooOld = result.end <= horizon.from - (horizon.clocks === "" ? learnsFromMs : 0);
+      const step = { end: result.end, isRevision: result.end <= (before.closed ?? before.from), horizon };
+      if (hasTrueRows(result) && !tooOld) this.#file(result, step, docket);
+    }
+    this.horizon = afterResults(this.horizon, status);
+    const mayLoseRows = ({ firing, pending }: PageSummary) => docket.revisions.size > 0 && firing + pending > 0;
+    return this.#judge(docket, (page) => page.watched > 0 || mayLoseRows(page), now);
+  }
+
+  /** Judges what has been waited for long enough. Call it at the pages' earliest `dueAt`. */
+  advance(now: number): Change[] {
+    return this.#judge(newDocket(), ({ dueAt }) => dueAt <= now, now);
+  }
+
+  /** For a new condition. It judges only the windows to come, and a group that fires goes on until it resolves it. */
+  startAfresh(): void {
+    const { from, closed } = this.horizon;
+    this.horizon = { ...this.horizon, from: Math.max(from, closed ?? from), nulls: false };
+    this.#resetGroups((state) => ({ ...state, runs: [], untold: undefined, pending: undefined, watched: true }));
+  }
+
+  #resetGroups(reset: (state: GroupState) => GroupState): void {
+    this.#pages.updateAll(
+      () => true,
+      (state) => ({ ...reset(state), firing: state.firing }),
+    );
+  }
+
+  #file(result: WindowRows, step: Step, docket: Docket): void {
+    const verdicts = this.#verdicts;
+    const note = (group: Row) => {
+      const key = groupKeyOf(group);
+      if (!docket.groups.has(key)) docket.groups.set(key, { group, through: step.end - 1, blank: false });
+      return key;
+    };
+    const findings = new Map<string, Finding>();
+    for (const [row] of JSON.parse(result.json) as Tuple[]) {
+      const key = note(verdicts.groupOf(row!));
+      const verdict = verdicts.ofConditions(row!);
+      const rival = findings.get(key);
+      if (result.empty) docket.groups.get(key)!.blank = true;
+      else if (!rival || weights[verdict] > weights[rival.verdict]) findings.set(key, { verdict, row: row! });
+    }
+    for (const group of this.#withReadings(result, docket)) {
+      const key = note(group);
+      const { verdict, row = null } = findings.get(key) ?? {};
+      // An aggregate over a whole query has its one row even if WHERE has left it nothing to aggregate.
+      const isEmptied = verdict === "unknown" && verdicts.keys.length === 0 && this.#rule.query.inputs.length > 0;
+      if (!verdict || isEmptied) findings.set(key, { verdict: "false", row });
+    }
+    if (findings.size > 0) {
+      const nulls = [...findings.values()].every(({ verdict }) => verdict === "unknown");
+      this.horizon = { ...this.horizon, nulls };
+    }
+    for (const [key, { verdict, row }] of findings)
+      append(docket.sightings, key, { ...step, verdict: verdicts.orMissing(verdict), row });
+    if (step.isRevision && result.complete && !lacksGroups(result)) docket.revisions.set(step.end, step);
+    else docket.revisions.delete(step.end);
+  }
+
+  /** The groups that had readings. If the result has room for all, those that it lacks were filtered out. */
+  #withReadings(result: WindowRows, docket: Docket): Row[] {
+    if (!result.presence || !this.#lineage.filters || lacksGroups(result)) return [];
+    const known = () => [...this.#pages.list(({ firing, pending }) => firing + pending > 0), ...docket.groups.values()];
+    return groupsWithReadings(result.presence, this.#lineage, this.#verdicts.keys, () =>
+      known().map(({ group }) => group),
+    );
+  }
+
+  #judge({ groups, sightings, revisions }: Docket, wanted: (page: PageSummary) => boolean, now: number): Change[] {
+    const share = Math.floor(runsMax.all / Math.max(groups.size, this.#pages.total("groups")));
+    const hearing: Hearing = {
+      verdicts: this.#verdicts,
+      forMs: parseDuration(this.#rule.for)!,
+      now,
+      runsMax: Math.min(runsMax.most, Math.max(runsMax.least, share)),
+      changes: [],
+    };
+    const judgeGroup = (stored: GroupState | undefined, key: string) => {
+      const filed = groups.get(key);
+      const state = stored ?? newGroupState(filed!.group);
+      // A group is missed only from the window in which it is first met.
+      if (filed && state.through === earliestMs) state.through = filed.through;
+      const judge = new GroupJudge(state, hearing, this.horizon);
+      const own = sightings.get(key) ?? [];
+      if (filed?.blank) judge.markSeen();
+      for (const sighting of own) judge.take(sighting);
+      const revision = revisions.get(state.newest);
+      if (revision && !own.some(({ horizon }) => horizon === revision.horizon)) judge.takeLoss(revision);
+      judge.finish(this.horizon);
+      return judge.changed ? state : undefined;
+    };
+    this.#pages.update([...groups.keys()], judgeGroup, wanted);
+    return inOrderOfTime(hearing.changes);
+  }
+}
+
+/** Sorts the changes of different groups by time. One group's keep their order, even where a straggler's is earlier. */
+function inOrderOfTime(changes: Change[]): Change[] {
+  const reached = new Map<string, number>();
+  const ranked = changes.map((change) => {
+    const rank = Math.max(change.time, reached.get(change.key) ?? -never);
+    reached.set(change.key, rank);
+    return { change, rank };
+  });
+  return ranked.sort((left, right) => left.rank - right.rank).map(({ change }) => change);
+}
