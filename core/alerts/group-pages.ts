@@ -8,7 +8,10 @@ const pageKey = (index: number) => `groups/${index}`;
 const pagesMax = 512;
 /** The pages double while they hold more than this on average. */
 const usualPage = { groups: 128, bytes: 128 * 1024 } as const;
-const fullPage = { groups: limits.alertGroupsMax / pagesMax, bytes: limits.alertGroupBytesMax / pagesMax } as const;
+const fullPage = {
+  groups: Math.floor(limits.alertGroupsMax / pagesMax),
+  bytes: limits.alertGroupBytesMax / pagesMax,
+} as const;
 
 /** `put` returns the bytes that it stored. */
 export interface PageStorage {

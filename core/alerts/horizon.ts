@@ -33,8 +33,8 @@ export interface Horizon {
   unseen: Ends[];
   /** The windows that were revised last, so that an earlier revision is ignored if it is sent again. */
   revised: { end: number; revision: number }[];
-  /** The `pastThrough` of the last backfill that finished. Later results for those windows are stragglers' doing. */
-  backfilled?: number | undefined;
+  /** Names the last backfill that finished. Later results for its windows are stragglers' doing. */
+  backfilled?: string | undefined;
   rebuilding: boolean;
   /** These describe the last result: it had no room for all groups, its query was stopped, or no row had a verdict. */
   overflow: boolean;
@@ -72,6 +72,8 @@ export const hasTrueRows = ({ flags }: WindowRows) => !flags.includes("stopped")
 
 const clocksOf = ({ backtests }: OutputStatus) => backtests.toSorted().join();
 
+const backfillOf = ({ version, pastThrough }: OutputStatus) => `${version}/${pastThrough}`;
+
 /** Whether the query's time starts over, as it does for a backtest. New SQL on other clocks may begin earlier, too. */
 export function startsOver({ era, version, clocks }: Horizon, status: OutputStatus): boolean {
   return era !== null && (status.era !== era || (status.version > version && clocksOf(status) !== clocks));
@@ -90,7 +92,7 @@ export function beforeResults(known: Horizon, status: OutputStatus): Horizon {
 
 /** False for an open window, an outdated result, and one that is part of a backfill. */
 export function isNews(horizon: Horizon, { end, version, revision, past }: WindowRows, status: OutputStatus): boolean {
-  const backfills = past && (version !== horizon.version || horizon.backfilled !== status.pastThrough);
+  const backfills = past && horizon.backfilled !== backfillOf({ ...status, version });
   const outdated =
     version < horizon.version || horizon.revised.some((last) => last.end === end && last.revision > revision);
   return revision > 0 && !backfills && !outdated;
@@ -121,12 +123,11 @@ export function afterResult(before: Horizon, result: WindowRows, status: OutputS
 
 /** Takes in a status, after the results that came with it. It closes the empty windows that were too many to send. */
 export function afterResults(horizon: Horizon, status: OutputStatus): Horizon {
-  const { version, through, rebuilding = [], backfill, pastThrough } = status;
+  const { version, through, rebuilding = [], backfill } = status;
   const { closed } = horizon;
   const next = { ...horizon, rebuilding: rebuilding.length > 0 };
-  if (version !== horizon.version) return next;
-  if (backfill?.done ?? true) next.backfilled = pastThrough;
-  if (closed === null || horizon.stopped) return next;
+  if (backfill?.done ?? true) next.backfilled = backfillOf(status);
+  if (version !== horizon.version || closed === null || horizon.stopped) return next;
   const unbuilt = rebuilding.find(({ to }) => to > closed)?.from ?? never;
   return { ...next, closed: Math.max(closed, endBy(horizon, Math.min(through, unbuilt))) };
 }

@@ -55,6 +55,8 @@ export class Cluster implements Environment {
   /** Calls and alarms that reached an object: what the platform bills. */
   requests = 0;
   depthPeak = 0;
+  /** No alarm runs before this time. */
+  stoppedUntil = 0;
   readonly #objects = new Map<string, SimulatedObject>();
 
   constructor(seed: number, startMs: number) {
@@ -91,6 +93,13 @@ export class Cluster implements Environment {
         ),
     };
     return callerOver(network, {}, ownDepth);
+  }
+
+  /** Stops the whole service, as when `serve` is killed. Nobody may call it until the returned promise settles. */
+  stopFor(durationMs: number): Promise<void> {
+    this.stoppedUntil = this.scheduler.now + durationMs;
+    for (const object of this.objects) object.restart();
+    return this.scheduler.sleep(durationMs);
   }
 
   /** Gives messages the latencies of the geography's seed map. */

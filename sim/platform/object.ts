@@ -34,6 +34,7 @@ export interface Environment {
   log(event: LogEvent): void;
   note(what: string): void;
   strikes(fault: FaultKind): boolean;
+  readonly stoppedUntil: number;
   checkDepth(callee: string, depth: number): void;
   transmit(message: Message, settle: (reply: unknown) => void): void;
   post(request: WebhookRequest, settle: (outcome: WebhookOutcome) => void): void;
@@ -280,7 +281,9 @@ export class SimulatedObject {
     };
     const ring = () => {
       cluster.requests++;
-      this.event((roleHost) => roleHost.alarm(), { depth: 1, respond });
+      const stoppedMs = cluster.stoppedUntil - cluster.scheduler.now;
+      if (stoppedMs > 0) this.#arm(at, stoppedMs, failures);
+      else this.event((roleHost) => roleHost.alarm(), { depth: 1, respond });
     };
     this.#alarm = alarm;
   }

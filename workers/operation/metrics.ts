@@ -59,6 +59,11 @@ export function metricFamilies({ counts, streams, alerts }: Health): Family[] {
     ),
     byStream("stream_queries", "Named and ad-hoc queries over the stream.", (of) => of.directory?.queries.length),
     byAlert("alert_up", "1 if the alert's operator answered.", ({ status }) => Number(status !== null)),
+    byAlert(
+      "alert_blind",
+      "1 if the alert cannot see all that it should.",
+      ({ status }) => status && Number(status.blind.length > 0),
+    ),
     byAlert("alert_firing", "Groups that are firing.", ({ status }) => status?.firingCount),
     byAlert(
       "alert_pending",

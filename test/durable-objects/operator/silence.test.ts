@@ -46,18 +46,19 @@ describe("an alert on silence", () => {
     expect(world.story()).toEqual(["firing B"]);
   });
 
-  test.each([0, 5, 10, 15, 20, 25])("does not count an outage of 24 s that begins %i s after a report", async (offset) => {
-    const world = await alerting({ stream: "s", silent: "35s" }, { sql: "", replicas: 0 });
-    await world.send(["A", "B"].map((source) => ({ source })));
-    const reportedAt = world.now;
-    await world.pass(offset * second);
-    const resume = world.cluster.stop();
-    await world.pass(24 * second);
-    resume();
-    await world.until(reportedAt + (offset < 6 ? 30 : 60) * second);
-    for (let count = 0; count < 3; count++, await world.pass(30 * second)) await world.send({ source: "A" });
-    expect(world.story()).toEqual(["firing B"]);
-  });
+  test.each([0, 5, 10, 15, 20, 25])(
+    "does not count an outage of 24 s that begins %i s after a report",
+    async (offset) => {
+      const world = await alerting({ stream: "s", silent: "35s" }, { sql: "", replicas: 0 });
+      await world.send(["A", "B"].map((source) => ({ source })));
+      const reportedAt = world.now;
+      await world.pass(offset * second);
+      await world.run(world.cluster.stopFor(24 * second));
+      await world.until(reportedAt + (offset < 6 ? 30 : 60) * second);
+      for (let count = 0; count < 3; count++, await world.pass(30 * second)) await world.send({ source: "A" });
+      expect(world.story()).toEqual(["firing B"]);
+    },
+  );
 
   test("watches only the sources whose newest reading meets its `where`", async () => {
     const world = await alerting({ ...silent, where: "Kind = 'freezer' AND level > 1 OR source = 'C'" });

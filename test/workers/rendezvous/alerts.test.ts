@@ -74,18 +74,11 @@ describe("firing", () => {
     await api.query("openings", "SELECT COUNT(*) FROM door WINDOW 1s");
     await api.alert("draught", { query: "openings", when: "COUNT(*) > 2" });
     const client = await api.subscribe({ alert: "draught" });
-    // Alerts evaluate only a window's first result, so these readings are stamped ahead until some arrive in time.
-    for (let made = false; !made; ) {
-      const start = Math.ceil(Date.now() / 1000) * 1000 + 1000;
-      await api.send(
-        "door",
-        [0, 1, 2].map((offset) => ({ time: start + offset })),
-      );
-      made = await eventually(async () => {
-        const [result] = (await api.ok("GET", `/v1/queries/openings/results?from=${start}`)).results;
-        return result.revision === 1;
-      });
-    }
+    const start = Math.ceil(Date.now() / 1000) * 1000 + 1000;
+    await api.send(
+      "door",
+      [0, 1, 2].map((offset) => ({ time: start + offset })),
+    );
     await eventually(() =>
       expect(client.alerts()).toMatchObject([
         { state: "firing", row: { "COUNT(*)": 3 } },
@@ -256,6 +249,9 @@ describe("managing", () => {
     [{ ...rule, url: "x" }, 'Unknown key "url"'],
     [{ ...rule, silent: "1m" }, 'Unknown key "silent"'],
     [{ stream: "home" }, "silent must be a duration"],
+    [{ ...rule, clear: "maen < 1" }, "In clear: The query has no column", { line: 1, column: 1 }],
+    [{ ...rule, repeat: "1ms" }, "repeat must be a duration"],
+    [{ stream: "home", silent: "1m", where: "MAX(v) > 1" }, "sees one reading at a time"],
     [[], "must be a JSON object"],
   ])("%j is a 400 that says why", async (body, message, place = {}) => {
     expect(await put("bad", body)).toMatchObject({
