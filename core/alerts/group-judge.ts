@@ -67,7 +67,7 @@ export class GroupJudge {
     if (end <= (state.forgotten ?? -never)) return;
     this.#catchUp(horizon, end - 1);
     this.changed = true;
-    if (row) this.markSeen();
+    if (row) this.markSeen(end);
     const isNewer = end > state.newest;
     const isNewest = end >= state.newest;
     state.newest = Math.max(state.newest, end);
@@ -83,9 +83,12 @@ export class GroupJudge {
     this.#catchUp(horizon, never);
   }
 
-  markSeen(): void {
-    if (this.#state.seen) return;
-    this.#state.seen = true;
+  /** The group is missed from its first row on, even if later windows have come before it. */
+  markSeen(end: number): void {
+    const state = this.#state;
+    if (state.seen || end <= (state.forgotten ?? -never)) return;
+    state.seen = true;
+    state.through = Math.min(state.through, end - this.#everyMs);
     this.#absence = undefined;
     this.changed = true;
   }

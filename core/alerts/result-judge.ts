@@ -34,8 +34,8 @@ type Step = Omit<Sighting, keyof Finding>;
 
 /** Some results, sorted by the groups that they speak of. The maps are by key, unless they say otherwise. */
 interface Docket {
-  /** `blank` if the query gives it a row even in a window with no readings. */
-  groups: Map<string, { group: Row; through: number; blank: boolean }>;
+  /** `firstEnd` is the first window that has it, and `blankAt` one with no readings in which it has a row even so. */
+  groups: Map<string, { group: Row; firstEnd: number; blankAt?: number }>;
   sightings: Map<string, Sighting[]>;
   /** By its end, the last revision of a window, if that lists every group. */
   revisions: Map<number, Step>;
@@ -102,7 +102,7 @@ export class ResultJudge {
     const verdicts = this.#verdicts;
     const note = (group: Row) => {
       const key = groupKeyOf(group);
-      if (!docket.groups.has(key)) docket.groups.set(key, { group, through: step.end - 1, blank: false });
+      if (!docket.groups.has(key)) docket.groups.set(key, { group, firstEnd: step.end });
       return key;
     };
     const findings = new Map<string, Finding>();
@@ -110,7 +110,7 @@ export class ResultJudge {
       const key = note(verdicts.groupOf(row!));
       const verdict = verdicts.ofConditions(row!);
       const rival = findings.get(key);
-      if (result.empty) docket.groups.get(key)!.blank = true;
+      if (result.empty) docket.groups.get(key)!.blankAt ??= step.end;
       else if (!rival || weights[verdict] > weights[rival.verdict]) findings.set(key, { verdict, row: row! });
     }
     for (const group of this.#withReadings(result, docket)) {
@@ -152,10 +152,10 @@ export class ResultJudge {
       const filed = groups.get(key);
       const state = stored ?? newGroupState(filed!.group);
       // A group is missed only from the window in which it is first met.
-      if (filed && state.through === earliestMs) state.through = filed.through;
+      if (filed && state.through === earliestMs) state.through = filed.firstEnd - 1;
       const judge = new GroupJudge(state, hearing, this.horizon);
       const own = sightings.get(key) ?? [];
-      if (filed?.blank) judge.markSeen();
+      if (filed?.blankAt !== undefined) judge.markSeen(filed.blankAt);
       for (const sighting of own) judge.take(sighting);
       const revision = revisions.get(state.newest);
       if (revision && !own.some(({ horizon }) => horizon === revision.horizon)) judge.takeLoss(revision);

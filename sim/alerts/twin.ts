@@ -93,7 +93,8 @@ export class Twin {
   /** `row` is null for a group that was filtered out, and undefined for one whose row has gone. */
   #see(group: Group, end: number, verdict: Verdict, row: Row | null | undefined, isRevision: boolean): void {
     this.#judgeDelayed(group, end - hourMs);
-    group.seen ||= Boolean(row);
+    if (row && !group.seen) group.through = Math.min(group.through, end - hourMs);
+group.seen ||= Boolean(row);
     const [isNewer, isNewest] = [end > group.newest, end >= group.newest];
     const known = group.windows.get(end);
     const counted = row === undefined && this.#rule.reads.includes("n") ? { mean: null, n: 0 } : row;

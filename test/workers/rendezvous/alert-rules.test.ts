@@ -166,7 +166,7 @@ describe("an alert says that it cannot see, and why:", () => {
     await alert.send({ source: "a", temp: 9, time: T + minute });
     await api.query("misspelt", 'SELECT source, MAX(tmep) AS v FROM "misspelt.raw" GROUP BY source WINDOW 1m');
     await alert.minutes({});
-    const misspelt = expect.stringMatching(/field "tmep".*"temp"/);
+    const misspelt = expect.stringMatching(/field "tmep".*Did you mean temp/);
     expect((await alert.status()).blind).toEqual([misspelt, expect.stringContaining("NULL for every row")]);
     expect((await api.alert("second", { query: "misspelt", when: "v > 1" })).warnings).toEqual([misspelt]);
     const onSilence = await api.alert("third", { stream: alert.stream, silent: "1h", where: "tmep > 1" });
