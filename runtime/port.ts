@@ -81,7 +81,8 @@ export interface WebhookRequest {
   deadlineMs: number;
 }
 
-export type WebhookOutcome = { status: number } | { error: string };
+/** `retryAfterMs` is from the answer's `Retry-After`. */
+export type WebhookOutcome = { status: number; retryAfterMs?: number | undefined } | { error: string };
 
 /**
  * Ordered by key; keys are ASCII. Writes with no await between them commit together, and nothing that the object

@@ -20,6 +20,7 @@ import { metricRoutes } from "./operation/metrics.ts";
 import { openApiRoutes } from "./operation/openapi.ts";
 import { usageRoutes } from "./operation/usage.ts";
 import { alertRoutes } from "./rendezvous/alerts.ts";
+import { notificationRoutes } from "./rendezvous/notifications.ts";
 import { queryRoutes } from "./rendezvous/queries.ts";
 import { resultRoutes } from "./rendezvous/results.ts";
 import { sourceRoutes } from "./rendezvous/sources.ts";
@@ -41,7 +42,7 @@ const routesByTag = {
   Streams: [streamRoutes, treeRoutes, sourceRoutes],
   Queries: [queryRoutes, resultRoutes],
   Subscriptions: [subscribeRoutes],
-  Alerts: [alertRoutes],
+  Alerts: [alertRoutes, notificationRoutes],
   Tokens: [tokenRoutes],
   Operation: [dashboardRoutes, healthRoutes, pingRoutes, openApiRoutes(app), limitRoutes, metricRoutes, usageRoutes],
 };

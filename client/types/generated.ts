@@ -55,7 +55,14 @@ export type Results =
 export type Alert =
   | {
       name: string;
+      /**
+       * The URL of the first receiver whose format is `webhook`, hidden likewise.
+       */
       webhook: string | null;
+      /**
+       * `[hidden]` stands for each secret. A `PUT` of that keeps the secret.
+       */
+      notify: Receiver[];
       createdAt: string;
       query: string;
       when: string;
@@ -64,7 +71,14 @@ export type Alert =
     }
   | {
       name: string;
+      /**
+       * The URL of the first receiver whose format is `webhook`, hidden likewise.
+       */
       webhook: string | null;
+      /**
+       * `[hidden]` stands for each secret. A `PUT` of that keeps the secret.
+       */
+      notify: Receiver[];
       createdAt: string;
       stream: string;
       silent: string;
@@ -72,7 +86,14 @@ export type Alert =
 export type SavedAlert =
   | {
       name: string;
+      /**
+       * The URL of the first receiver whose format is `webhook`, hidden likewise.
+       */
       webhook: string | null;
+      /**
+       * `[hidden]` stands for each secret. A `PUT` of that keeps the secret.
+       */
+      notify: Receiver[];
       createdAt: string;
       query: string;
       when: string;
@@ -83,7 +104,14 @@ export type SavedAlert =
     }
   | {
       name: string;
+      /**
+       * The URL of the first receiver whose format is `webhook`, hidden likewise.
+       */
       webhook: string | null;
+      /**
+       * `[hidden]` stands for each secret. A `PUT` of that keeps the secret.
+       */
+      notify: Receiver[];
       createdAt: string;
       stream: string;
       silent: string;
@@ -107,6 +135,10 @@ export type AlertRule =
        */
       webhook?: string | null;
       /**
+       * @maxItems 5
+       */
+      notify?: ReceiverEntry[] | null;
+      /**
        * It must be "whsec_" and a key in base64.
        */
       secret?: string | null;
@@ -125,6 +157,10 @@ export type AlertRule =
        */
       webhook?: string | null;
       /**
+       * @maxItems 5
+       */
+      notify?: ReceiverEntry[] | null;
+      /**
        * It must be "whsec_" and a key in base64.
        */
       secret?: string | null;
@@ -132,7 +168,14 @@ export type AlertRule =
 export type AlertDetail =
   | {
       name: string;
+      /**
+       * The URL of the first receiver whose format is `webhook`, hidden likewise.
+       */
       webhook: string | null;
+      /**
+       * `[hidden]` stands for each secret. A `PUT` of that keeps the secret.
+       */
+      notify: Receiver[];
       createdAt: string;
       query: string;
       when: string;
@@ -156,27 +199,68 @@ export type AlertDetail =
        */
       stopped: boolean;
       /**
-       * Webhooks that wait to be sent.
+       * Changes that wait to be sent, counted for each receiver.
        */
       undelivered: number;
       /**
-       * Webhooks that were given up.
+       * Those that were given up.
        */
       abandoned: number;
       /**
-       * Its `status` is null if there was no answer.
+       * The last attempt.
        */
       lastDelivery: {
         id: string;
         time: string;
         ok: boolean;
+        /**
+         * Null if there was no answer.
+         */
         status: number | null;
         error: string | null;
       } | null;
+      /**
+       * The same for each entry of `notify`, in order.
+       */
+      receivers: {
+        /**
+         * The `id` of an entry of `notify`.
+         */
+        receiver: string;
+        format: "webhook" | "slack" | "discord" | "ntfy" | "pagerduty";
+        /**
+         * Changes that wait to be sent, counted for each receiver.
+         */
+        undelivered: number;
+        /**
+         * Those that were given up.
+         */
+        abandoned: number;
+        /**
+         * The last attempt.
+         */
+        lastDelivery: {
+          id: string;
+          time: string;
+          ok: boolean;
+          /**
+           * Null if there was no answer.
+           */
+          status: number | null;
+          error: string | null;
+        } | null;
+      }[];
     }
   | {
       name: string;
+      /**
+       * The URL of the first receiver whose format is `webhook`, hidden likewise.
+       */
       webhook: string | null;
+      /**
+       * `[hidden]` stands for each secret. A `PUT` of that keeps the secret.
+       */
+      notify: Receiver[];
       createdAt: string;
       stream: string;
       silent: string;
@@ -198,23 +282,57 @@ export type AlertDetail =
        */
       stopped: boolean;
       /**
-       * Webhooks that wait to be sent.
+       * Changes that wait to be sent, counted for each receiver.
        */
       undelivered: number;
       /**
-       * Webhooks that were given up.
+       * Those that were given up.
        */
       abandoned: number;
       /**
-       * Its `status` is null if there was no answer.
+       * The last attempt.
        */
       lastDelivery: {
         id: string;
         time: string;
         ok: boolean;
+        /**
+         * Null if there was no answer.
+         */
         status: number | null;
         error: string | null;
       } | null;
+      /**
+       * The same for each entry of `notify`, in order.
+       */
+      receivers: {
+        /**
+         * The `id` of an entry of `notify`.
+         */
+        receiver: string;
+        format: "webhook" | "slack" | "discord" | "ntfy" | "pagerduty";
+        /**
+         * Changes that wait to be sent, counted for each receiver.
+         */
+        undelivered: number;
+        /**
+         * Those that were given up.
+         */
+        abandoned: number;
+        /**
+         * The last attempt.
+         */
+        lastDelivery: {
+          id: string;
+          time: string;
+          ok: boolean;
+          /**
+           * Null if there was no answer.
+           */
+          status: number | null;
+          error: string | null;
+        } | null;
+      }[];
     };
 
 export interface Outcome {
@@ -792,6 +910,101 @@ export interface Explanation {
 export interface AlertList {
   alerts: Alert[];
 }
+export interface Receiver {
+  id: string;
+  format: "webhook" | "slack" | "discord" | "ntfy" | "pagerduty";
+  url: string;
+  headers?: {
+    [k: string]: string;
+  };
+  template?: string;
+  routingKey?: string;
+}
+export interface ReceiverEntry {
+  /**
+   * Required, except for PagerDuty.
+   */
+  url?: string;
+  /**
+   * `webhook` unless given.
+   */
+  format?: "webhook" | "slack" | "discord" | "ntfy" | "pagerduty";
+  headers?: {
+    [k: string]: string;
+  };
+  /**
+   * Mustache, over the message.
+   */
+  template?: string;
+  /**
+   * PagerDuty's integration key.
+   */
+  routingKey?: string;
+  /**
+   * Of the saved receiver whose secrets `[hidden]` stands for.
+   */
+  id?: string;
+}
+export interface AlertHistory {
+  changes: AlertHistoryEntry[];
+  /**
+   * The `after` of the next page.
+   */
+  next: string | null;
+}
+export interface AlertHistoryEntry {
+  /**
+   * Its `webhook-id`.
+   */
+  id: string;
+  recordedAt: string;
+  state: "firing" | "resolved";
+  group: Row;
+  row: Row | null;
+  since: string;
+  time: string;
+  late?: true;
+  past?: true;
+  complete?: false;
+  repeat?: true;
+  /**
+   * It was sent to nobody.
+   */
+  muted?: true;
+  deliveries: {
+    /**
+     * The `id` of an entry of `notify`.
+     */
+    receiver: string;
+    format: "webhook" | "slack" | "discord" | "ntfy" | "pagerduty";
+    state: "waiting" | "delivered" | "abandoned";
+    attempts: number;
+    /**
+     * Of the last attempt.
+     */
+    time: string | null;
+    /**
+     * Null if there was no answer.
+     */
+    status: number | null;
+    error: string | null;
+  }[];
+}
+export interface AlertTest {
+  deliveries: {
+    /**
+     * The `id` of an entry of `notify`.
+     */
+    receiver: string;
+    format: "webhook" | "slack" | "discord" | "ntfy" | "pagerduty";
+    ok: boolean;
+    /**
+     * Null if there was no answer.
+     */
+    status: number | null;
+    error: string | null;
+  }[];
+}
 export interface TokenList {
   tokens: Token[];
   /**
@@ -939,10 +1152,21 @@ export interface Limits {
   windowRowsMax: number;
   alertsPerQueryMax: number;
   alertGroupsMax: number;
+  alertReceiversMax: number;
   webhookCharactersMax: number;
+  headerCharactersMax: number;
+  templateCharactersMax: number;
+  templateNestingMax: number;
+  templateStepsMax: number;
+  templateOutputCharactersMax: number;
   webhookTimeoutMs: number;
   webhookRetryMs: number;
   webhooksWaitingMax: number;
+  alertHistoryMs: number;
+  alertHistoryBytesMax: number;
+  alertLogBytesMax: number;
+  alertChangesPerPageMax: number;
+  alertTestMs: number;
   subscriptionsPerSocketMax: number;
   frameBytesMax: number;
   inFlightBytesMax: number;

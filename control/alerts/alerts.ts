@@ -2,9 +2,11 @@ import { Failure, failureOf, notFound } from "../../cluster/errors.ts";
 import { callOperator, isBehind, requireReachable } from "../../cluster/operators/client.ts";
 import { alertRegister, catalogValues } from "../../cluster/registers/client.ts";
 import { resultPlanOf } from "../../core/folds/query-set.ts";
+import { receiverWarnings } from "../../core/notify/checks.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import { gone } from "../../core/protocol/messages/reply.ts";
 import { type AlertEntry, type Rule, subjectOf } from "../../core/protocol/metadata/alerts.ts";
+import { receiversOf } from "../../core/protocol/metadata/receivers.ts";
 import { alertsName, hostIn, operatorName } from "../../core/protocol/names.ts";
 import type { Host, Region } from "../../core/protocol/regions.ts";
 import type { AlertStatus } from "../../core/protocol/schemas/replies.ts";
@@ -18,6 +20,7 @@ import { describeRendezvous, orFailure, requireAffordable } from "../queries/pla
 import { findQuery } from "../queries/results/results.ts";
 import { creationWarning, ensureStream } from "../streams/streams.ts";
 import { discardAlert, installAlert } from "./installation.ts";
+import { type DestinationsRequest, destinationsOf } from "./receivers.ts";
 
 type ResultRuleRequest = {
   query: string;
@@ -26,10 +29,8 @@ type ResultRuleRequest = {
   missing?: "keep" | "resolve" | undefined;
 };
 type SilenceRuleRequest = { stream: string; silent: string };
-export type AlertRequest = (ResultRuleRequest | SilenceRuleRequest) & {
-  webhook?: string | undefined;
-  secret?: string | undefined;
-};
+export type AlertRequest = (ResultRuleRequest | SilenceRuleRequest) &
+  DestinationsRequest & { secret?: string | undefined };
 
 interface Definition {
   rule: Rule;
@@ -79,7 +80,11 @@ export async function putAlert(
   const incarnation = randomId(caller);
   let replaced: AlertEntry | undefined;
   const entry = await register.update((current) => {
-    const given = { rule, webhook: request.webhook ?? null, secret: request.secret ?? current?.secret ?? newSecret };
+    const given = {
+      rule,
+      ...destinationsOf(request, current, incarnation),
+      secret: request.secret ?? current?.secret ?? newSecret,
+    };
     if (current === null) {
       const identity = { name, incarnation, operator: operatorName(incarnation, host), createdAt: caller.now() };
       return { kind: "alert", ...identity, version: 1, ...given, deleted: false };
@@ -100,7 +105,7 @@ export async function putAlert(
     }
   }
   await installAlert(caller, entry);
-  return { entry, created, warnings };
+  return { entry, created, warnings: [...warnings, ...receiverWarnings(receiversOf(entry))] };
 }
 
 /** Rolls a refused change back, unless another change has followed it. */

@@ -13,8 +13,8 @@ export async function discardAlert(caller: Caller, { name, incarnation, operator
 }
 
 export async function installAlert(caller: Caller, entry: AlertEntry): Promise<void> {
-  const { kind, name, version, rule, webhook, secret, operator } = entry;
-  await callOperator(caller, operator, "configure", { kind, name, version, rule, webhook, secret });
+  const { kind, name, version, rule, notify, webhook, secret, operator } = entry;
+  await callOperator(caller, operator, "configure", { kind, name, version, rule, notify, webhook, secret });
   await walkOperators(caller, [operator], "connect");
   // A concurrent deletion may have found no operator to erase.
   const held = await alertRegister(caller, name).read();

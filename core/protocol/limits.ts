@@ -143,13 +143,30 @@ export const limits = {
   alertsPerQueryMax: 256,
   /** One alert's groups that are firing or about to. Past it, further ones wait, and the alert shows `overflow`. */
   alertGroupsMax: 100_000,
-  /** Past it: 400. */
+  /** Entries of one alert's `notify`, each of which needs one of its object's connections. Past it: 400. */
+  alertReceiversMax: 5,
+  /** A receiver's URL, its headers together, and its template and the nesting of that. Past any: 400. */
   webhookCharactersMax: 4 * KiB,
+  headerCharactersMax: 4 * KiB,
+  templateCharactersMax: 4 * KiB,
+  templateNestingMax: 8,
+  /** The tags that a template goes through for one change, and its output. Past either, the usual message is sent. */
+  templateStepsMax: 10_000,
+  templateOutputCharactersMax: 64 * KiB,
   /** A receiver that takes longer to answer has failed. */
   webhookTimeoutMs: 10 * SECOND,
-  /** A webhook is `abandoned` if it still fails after this long, or is the oldest when too many are waiting. */
+  /** A message is `abandoned` if it still fails after this long, or is the oldest when too many wait for its receiver. */
   webhookRetryMs: 24 * HOUR,
   webhooksWaitingMax: 200_000,
+  /** An alert's history. Past either, its oldest changes drop off, unless one of them is still waiting to be sent. */
+  alertHistoryMs: 30 * 24 * HOUR,
+  alertHistoryBytesMax: 32 * MiB,
+  /** Past it, they drop off even then, and are `abandoned`. */
+  alertLogBytesMax: 512 * MiB,
+  /** The highest `limit` of a page of that history. */
+  alertChangesPerPageMax: 1000,
+  /** How long a test of an alert's receivers may take. */
+  alertTestMs: 40 * SECOND,
 
   /** Past either: an `error` frame. */
   subscriptionsPerSocketMax: 64,

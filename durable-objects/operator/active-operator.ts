@@ -257,6 +257,14 @@ export class ActiveOperator {
     return this.#alert ? { ...done, ...this.#alert.status } : gone;
   }
 
+  alertHistory(range: Request<"alertHistory">) {
+    return this.#alert ? { ...done, ...this.#alert.notifier.history(range) } : gone;
+  }
+
+  async testAlert() {
+    return this.#alert ? { ...done, ...(await this.#alert.notifier.test()) } : gone;
+  }
+
   /** Ends the operator, and succeeds once that is stored. The alarm retries any input that does not answer. */
   async end() {
     this.#retire();
@@ -296,6 +304,7 @@ export class ActiveOperator {
 
   /** Does what is due downstream, stores it, and sets the alarm for the rest. */
   runDue(): void {
+    if (this.ending && this.#resolveIncidents()) return;
     const port = this.port;
     const times = this.ending ? [] : [(this.#alert ?? this.#derived)?.advance() ?? never, this.#output.pump()];
     if (!this.ending && this.#unneeded) this.#retire();
@@ -377,11 +386,22 @@ export class ActiveOperator {
     return !usedBucket || succeeds(() => purge(port, queryPrefix(incarnationOf(port.name))));
   }
 
+  /** A deleted alert outlives its deletion until it has resolved its incidents. False once none is left. */
+  #resolveIncidents(): boolean {
+    const dueAt = this.#alert?.notifier.close() ?? never;
+    if (dueAt === never) return false;
+    this.dueAt = dueAt;
+    this.port.wakeBy(dueAt);
+    this.#host.pump();
+    return true;
+  }
+
   async #finish(): Promise<void> {
     const port = this.port;
-    port.wakeBy(port.now() + retryMs);
+    const resolving = this.#resolveIncidents();
+    if (!resolving) port.wakeBy(port.now() + retryMs);
     if (!this.#released && (await this.#release())) this.#released = true;
-    if (!this.#released || !(await this.#host.disband())) return;
+    if (resolving || !this.#released || !(await this.#host.disband())) return;
     this.erased = true;
     await port.erase();
   }

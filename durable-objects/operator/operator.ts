@@ -62,6 +62,8 @@ export class Operator implements Handlers<"operator"> {
   history = (request: RequestOf<"operator", "history">) => this.#serve((active) => active.history(request));
   status = () => this.#serve((active) => active.status(), unconfirmed);
   alertStatus = () => this.#serve((active) => active.alertStatus(), unconfirmed);
+  alertHistory = (range: RequestOf<"operator", "alertHistory">) => this.#serve((active) => active.alertHistory(range));
+  testAlert = () => this.#serve((active) => active.testAlert(), unconfirmed);
   erase = () => this.#serve((active) => active.end());
 
   probe(request: RequestOf<"operator", "probe">) {

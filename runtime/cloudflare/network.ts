@@ -79,13 +79,19 @@ export function networkOver(namespaces: Namespaces, from: "worker" | "object"): 
   };
 }
 
+/** The header holds seconds, or a date. */
+function retryAfterMsOf(header: string | null): number | undefined {
+  const waitMs = /^[\d.]+$/.test(header ?? "") ? Number(header) * 1000 : Date.parse(header ?? "") - Date.now();
+  return Number.isNaN(waitMs) ? undefined : Math.max(0, Math.ceil(waitMs));
+}
+
 export async function post({ url, headers, body, deadlineMs }: WebhookRequest): Promise<WebhookOutcome> {
   const deadline = new AbortController();
   const timer = setTimeout(() => deadline.abort(), deadlineMs);
   try {
     const answer = await fetch(url, { method: "POST", headers, body, redirect: "manual", signal: deadline.signal });
     await answer.body?.cancel();
-    return { status: answer.status };
+    return { status: answer.status, retryAfterMs: retryAfterMsOf(answer.headers.get("retry-after")) };
   } catch {
     // The platform's own message may quote the URL, which often holds a secret.
     return { error: deadline.signal.aborted ? `No answer within ${deadlineMs} ms.` : "The connection failed." };

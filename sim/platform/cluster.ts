@@ -35,8 +35,8 @@ export class Cluster implements Environment {
   tamper: (message: Message) => Tampering = () => undefined;
   /** Delays a call that has reached an object, to model a busy host. By default there is no delay. */
   queue: (message: Message, served: () => void) => void = (_, served) => served();
-  /** The webhook receiver. Returns the status to answer with, or undefined for no answer. */
-  receiver: (request: WebhookRequest) => number | undefined = () => undefined;
+  /** The webhook receiver. Returns the status or the whole answer, or undefined for no answer. */
+  receiver: (request: WebhookRequest) => number | WebhookOutcome | undefined = () => undefined;
   /** Discards log events by default. */
   log: (event: LogEvent) => void = () => {};
   /** Called with each message as it is sent. They must not change it. */
@@ -165,10 +165,10 @@ export class Cluster implements Environment {
   }
 
   post(request: WebhookRequest, settle: (posted: WebhookOutcome) => void): void {
-    const status = this.strikes("requestLoss") ? undefined : this.receiver(request);
-    const answered = status !== undefined && !this.strikes("replyLoss");
+    const answer = this.strikes("requestLoss") ? undefined : this.receiver(request);
+    const answered = answer !== undefined && !this.strikes("replyLoss");
     this.scheduler.after(answered ? this.random.between(1, 100) : request.deadlineMs, () =>
-      settle(answered ? { status } : { error: "No answer." }),
+      settle(answered ? (typeof answer === "number" ? { status: answer } : answer) : { error: "No answer." }),
     );
   }
 

@@ -1,6 +1,7 @@
 import { succeeds } from "../../cluster/errors.ts";
 import { askRendezvous } from "../../cluster/failure-detection/failover-client.ts";
 import { type AlertRequest, deleteAlert, inspectAlert, putAlert } from "../../control/alerts/alerts.ts";
+import { readAlertHistory, testAlert } from "../../control/alerts/notifications.ts";
 import { deleteReadings } from "../../control/archive/deletion.ts";
 import { type ReadRequest, readReadings } from "../../control/archive/readings.ts";
 import type { Choice } from "../../control/archive/selection.ts";
@@ -79,6 +80,9 @@ export class SimulatedWorker {
   putAlert = (name: string, request: AlertRequest) =>
     putAlert(this.#caller, name, request, { region, newSecret: "whsec_AAAA" });
   alert = async (name: string) => (await inspectAlert(this.#caller, name)).status;
+  alertHistory = (name: string, limit = 100, after: number | null = null) =>
+    readAlertHistory(this.#caller, name, { limit, after });
+  testAlert = (name: string) => testAlert(this.#caller, name);
   deleteAlert = (name: string) => deleteAlert(this.#caller, name);
 
   tokenPage = (limit: number, after?: string) => listTokens(this.#caller, { limit, after });

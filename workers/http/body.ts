@@ -19,7 +19,9 @@ export async function readJson<Value>(request: Request, schema: ZodType<Value>):
   try {
     json = text.trim() === "" ? {} : JSON.parse(text);
   } catch (error) {
-    throw new Failure(400, "invalid_json", `The body is not JSON: ${(error as Error).message}.`);
+    // The parser quotes the text around the mistake, which may hold a secret.
+    const reason = (error as Error).message.replace(/, (\.\.\.)?".*is not valid JSON$/s, "");
+    throw new Failure(400, "invalid_json", `The body is not JSON: ${reason}.`);
   }
   return validate(schema, json, "invalid_body");
 }

@@ -1,19 +1,18 @@
 import { z } from "@hono/zod-openapi";
 import { type AlertRequest, deleteAlert, inspectAlert, listAlerts, putAlert } from "../../control/alerts/alerts.ts";
-import { limits } from "../../core/protocol/limits.ts";
 import type { AlertEntry } from "../../core/protocol/metadata/alerts.ts";
 import { isoTime, named, strings } from "../../core/protocol/schemas/common.ts";
 import { AlertStatus } from "../../core/protocol/schemas/replies.ts";
 import { formatTime } from "../../core/protocol/time.ts";
-import { isSecret, secretOf } from "../../durable-objects/operator/alert/webhook-signature.ts";
+import { isSecret, secretOf } from "../../durable-objects/operator/alert/notify/webhook-signature.ts";
 import { readJson, validate } from "../http/body.ts";
 import { callerOf, nameOf, regionOf } from "../http/context.ts";
 import { bodyObject, duration, name, omissible, oneOf, regionParameter, text } from "../http/request-schemas.ts";
 import { Routes } from "../http/routes.ts";
+import { destinationKeys, showDestinations, shownDestinationKeys } from "./notifications.ts";
 
-const webhookError = `must be an http or https URL of at most ${limits.webhookCharactersMax} characters, with no user or password`;
 const delivery = {
-  webhook: omissible(text(isWebhook, webhookError)),
+  ...destinationKeys,
   secret: omissible(text((given) => given.length <= 256 && isSecret(given), 'must be "whsec_" and a key in base64')),
 };
 
@@ -31,7 +30,7 @@ const AlertRule = z.union([resultAlertBody, silenceAlertBody]).openapi("AlertRul
 
 /** An alert of either kind, with further keys. */
 function alertWith<Shape extends z.ZodRawShape>(more: Shape) {
-  const common = { name: z.string(), webhook: z.string().nullable(), createdAt: isoTime };
+  const common = { name: z.string(), ...shownDestinationKeys, createdAt: isoTime };
   const onResults = { query: z.string(), when: z.string(), for: z.string(), missing: z.enum(["keep", "resolve"]) };
   const onSilence = { stream: z.string(), silent: z.string() };
   return z.union([z.object({ ...common, ...onResults, ...more }), z.object({ ...common, ...onSilence, ...more })]);
@@ -82,15 +81,6 @@ alertRoutes.add("deleteAlert", "DELETE /v1/alerts/:name", {
   },
 });
 
-function isWebhook(given: string): boolean {
-  try {
-    const { protocol, username, password } = new URL(given);
-    return /^https?:$/.test(protocol) && username + password === "" && given.length <= limits.webhookCharactersMax;
-  } catch {
-    return false;
-  }
-}
-
 /** Tells the kind of rule by its keys first, since a union's error would not say which key is wrong. */
 function parseRule(body: unknown): AlertRequest {
   const onSilence =
@@ -98,10 +88,10 @@ function parseRule(body: unknown): AlertRequest {
   return validate<AlertRequest>(onSilence ? silenceAlertBody : resultAlertBody, body, "invalid_body");
 }
 
-function summaryOf({ name, rule, webhook, createdAt }: AlertEntry) {
+function summaryOf({ name, rule, createdAt, ...destinations }: AlertEntry) {
   const asked =
     rule.kind === "results"
       ? { query: rule.query.name, when: rule.when, for: rule.for, missing: rule.missing }
       : { stream: rule.stream.name, silent: rule.silent };
-  return { name, ...asked, webhook, createdAt: formatTime(createdAt) };
+  return { name, ...asked, ...showDestinations(destinations), createdAt: formatTime(createdAt) };
 }

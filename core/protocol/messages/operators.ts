@@ -6,6 +6,7 @@ import type { AlertWork } from "../metadata/alerts.ts";
 import type { Backfill, Demand, DerivedSql, RevisionBound, Succession } from "../metadata/directory.ts";
 import type { Tuning } from "../metadata/settings.ts";
 import type { Host } from "../regions.ts";
+import type { AlertHistory, AlertTest } from "../schemas/notifications.ts";
 import type { AlertStatus, Flag } from "../schemas/replies.ts";
 import type { Heartbeat, StorePiece } from "./replication.ts";
 import type { Nothing, Reply } from "./reply.ts";
@@ -44,6 +45,9 @@ export interface OperatorProtocol {
   history(request: HistoryRange): Reply<HistoryPage>;
   status(request: Nothing): Reply<OperatorStatus>;
   alertStatus(request: Nothing): Reply<AlertStatus>;
+  alertHistory(request: AlertHistoryRange): Reply<AlertHistory>;
+  /** Sends a test message to each of the alert's receivers. Not idempotent. */
+  testAlert(request: Nothing): Reply<AlertTest>;
   /** Deletes the operator, with its standbys. */
   erase(request: Nothing): Reply;
 
@@ -275,6 +279,12 @@ export interface OperatorStatus {
   rebuilding?: Progress["rebuilding"];
   /** The size of its history's files. */
   bucketBytes?: number;
+}
+
+export interface AlertHistoryRange {
+  /** The `next` of the page before. */
+  after: number | null;
+  limit: number;
 }
 
 export interface HistoryPage {

@@ -1,5 +1,6 @@
 import type { Row } from "../../sql/plan/plan.ts";
 import type { DerivedSql, StreamEntry } from "./directory.ts";
+import type { Destinations } from "./receivers.ts";
 
 /** Durations are kept as they were written. */
 export type Rule = ResultRule | SilenceRule;
@@ -20,12 +21,11 @@ export interface SilenceRule {
 }
 
 /** The configuration of an alert's operator. */
-export interface AlertWork {
+export interface AlertWork extends Destinations {
   kind: "alert";
   name: string;
   version: number;
   rule: Rule;
-  webhook: string | null;
   secret: string;
 }
 

@@ -2,6 +2,7 @@
 import { z } from "zod";
 import { regions } from "../regions.ts";
 import { isoTime, named, orNull, Region, Row, strings } from "./common.ts";
+import { DeliveryStatus } from "./notifications.ts";
 
 /** `failover` is only in results that an earlier release stored. */
 export type Flag = "started_midway" | "overflow" | "failover" | "truncated" | "list_cut" | "stopped";
@@ -43,18 +44,7 @@ export const AlertStatus = z.object({
   pendingCount: z.int().describe("Groups for which `when` holds, though not yet for long enough."),
   overflow: z.boolean().describe("It skips some groups: it holds as many as it can, or its query's result overflowed."),
   stopped: z.boolean().describe("It evaluates nothing, since its query or one that it reads has been stopped."),
-  undelivered: z.int().describe("Webhooks that wait to be sent."),
-  abandoned: z.int().describe("Webhooks that were given up."),
-  lastDelivery: z
-    .object({
-      id: z.string(),
-      time: isoTime,
-      ok: z.boolean(),
-      status: z.int().nullable(),
-      error: z.string().nullable(),
-    })
-    .nullable()
-    .describe("Its `status` is null if there was no answer."),
+  ...DeliveryStatus.shape,
 });
 
 const step = { region: orNull(Region).describe("Where it runs now; null if it did not answer.") };

@@ -6,20 +6,20 @@ import type { Port } from "../../../runtime/port.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
 import type { Output } from "../delivery/output.ts";
 import { GroupStates, type Transition } from "./group-states.ts";
+import { Notifier } from "./notify/notifier.ts";
 import { ResultEvaluator } from "./result-evaluator.ts";
 import { SilenceEvaluator } from "./silence-evaluator.ts";
-import { Webhooks } from "./webhooks.ts";
 
 /**
  * The work of an alert's operator: evaluates the rule, and sends each change to subscribers and the webhook. A group's
  * change is stored in the same commit as its messages, so each change has exactly one message, even across a restart.
  */
 export class Alert {
+  readonly notifier: Notifier;
   readonly #port: Port;
   readonly #records: Records;
   readonly #output: Output;
   readonly #groups: GroupStates;
-  readonly #webhooks: Webhooks;
   #work: AlertWork;
   #evaluator: ResultEvaluator | SilenceEvaluator;
 
@@ -29,7 +29,7 @@ export class Alert {
     this.#work = work;
     this.#output = output;
     this.#groups = new GroupStates(records, (transition) => this.#notify(transition));
-    this.#webhooks = new Webhooks(port, records, { target: () => this.#work, runDue: () => output.runDue() });
+    this.notifier = new Notifier(port, records, { target: () => this.#work, runDue: () => output.runDue() });
     this.#evaluator = this.#newEvaluator();
   }
 
@@ -37,7 +37,7 @@ export class Alert {
     const groups = this.#groups.status;
     const { overflow, stopped } =
       this.#evaluator instanceof ResultEvaluator ? this.#evaluator.status : { overflow: false, stopped: false };
-    return { ...groups, overflow: overflow || groups.overflow, stopped, ...this.#webhooks.status };
+    return { ...groups, overflow: overflow || groups.overflow, stopped, ...this.notifier.status };
   }
 
   /** For an alert on silence, which has no input to say so. */
@@ -49,7 +49,7 @@ export class Alert {
   redefine(work: AlertWork): void {
     const before = this.#work;
     this.#work = work;
-    this.#webhooks.targetChanged();
+    this.notifier.targetChanged();
     if (JSON.stringify(before.rule) === JSON.stringify(work.rule)) return;
     const sameSubject = subjectOf(before.rule) === subjectOf(work.rule);
     for (const key of this.#groups.keys) {
@@ -73,7 +73,7 @@ export class Alert {
   advance(): number {
     const pump = this.#silencePump;
     const checkAt = pump?.ready ? this.#port.now() : (pump?.checkAt(never) ?? never);
-    return Math.min(checkAt, this.#webhooks.pump());
+    return Math.min(checkAt, this.notifier.pump());
   }
 
   get #silencePump() {
@@ -89,13 +89,8 @@ export class Alert {
 
   #notify({ key, since, time, ...transition }: Transition): void {
     const times = { since: formatTime(since), time: formatTime(time) };
-    const json = JSON.stringify({
-      type: "alert",
-      alert: this.#work.name,
-      ...transition,
-      ...times,
-    } satisfies AlertChange);
-    this.#output.sendAlert(json);
-    this.#webhooks.push(key, json);
+    const change: AlertChange = { type: "alert", alert: this.#work.name, ...transition, ...times };
+    this.#output.sendAlert(JSON.stringify(change));
+    this.notifier.push([{ key, change }]);
   }
 }

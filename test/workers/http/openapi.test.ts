@@ -128,6 +128,8 @@ test("real requests and replies fit their schemas, on every route", async () => 
   for (const query of ["format=rows", "format=csv"])
     await call("GET /v1/queries/{name}/results", 200, { ...rooms, query });
   for (const name of ["busy", "quiet"]) await call("GET /v1/alerts/{name}", 200, { name });
+  await call("GET /v1/alerts/{name}/history", 200, { name: "busy", query: "limit=1" });
+  await call("POST /v1/alerts/{name}/test", 200, { name: "busy" });
   for (const list of ["streams", "queries", "alerts", "tokens", "limits", "usage"]) await call(`GET /v1/${list}`, 200);
   for (const path of ["/", "/health", "/metrics", "/openapi.json"]) await call(`GET ${path}`, 200);
   await call("GET /assets/{file}", 404, { file: "missing.js" });

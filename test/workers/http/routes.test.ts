@@ -80,6 +80,8 @@ const rows = [
   ["GET /v1/alerts", adminOnly, 200],
   ["PUT /v1/alerts/:name", adminOnly, 201, "/v1/alerts/full", '{"query": "rooms", "when": "n > 9"}'],
   ["GET /v1/alerts/:name", adminOnly, 200, "/v1/alerts/full"],
+  ["GET /v1/alerts/:name/history", adminOnly, 200, "/v1/alerts/full/history"],
+  ["POST /v1/alerts/:name/test", adminOnly, 200, "/v1/alerts/full/test"],
   ["GET /v1/subscribe", adminOnly, 200, "/v1/subscribe?alert=full"],
   ["DELETE /v1/alerts/:name", adminOnly, 204, "/v1/alerts/full"],
   ["DELETE /v1/queries/:name", adminOnly, 204, "/v1/queries/rooms"],

@@ -1,0 +1,91 @@
+/* What is checked when a receiver is saved. No message here quotes a secret. */
+import { limits } from "../protocol/limits.ts";
+import type { AlertChange } from "../protocol/metadata/alerts.ts";
+import type { Receiver, ReceiverFormat } from "../protocol/metadata/receivers.ts";
+import { renderJson } from "./json-template.ts";
+import { hidden } from "./secrets.ts";
+import { Template } from "./template.ts";
+import { templateNames } from "./wording.ts";
+
+export const urlRule = `must be an http or https URL of at most ${limits.webhookCharactersMax} characters, with no user or password`;
+
+const ownHeaders =
+  /^(host|connection|keep-alive|upgrade|te|trailer|expect|transfer-encoding|content-(length|type|encoding)|webhook-(id|timestamp|signature))$/i;
+/** With these, as a header or in the URL, ntfy would read the text as Markdown or as a template. */
+const ntfyMarkup = /^(x-)?(markdown|md|template|tpl)$/i;
+
+export function isReceiverUrl(given: string): boolean {
+  try {
+    const { protocol, username, password } = new URL(given);
+    return /^https?:$/.test(protocol) && username + password === "" && given.length <= limits.webhookCharactersMax;
+  } catch {
+    return false;
+  }
+}
+
+/** The reason starts with the key that is wrong. */
+export function whyReceiverRefused({ format, url, headers = {}, template, routingKey }: Omit<Receiver, "id">) {
+  if (!isReceiverUrl(url)) return `url ${urlRule}`;
+  if (format !== "pagerduty" && routingKey !== undefined) return 'routingKey is only for the format "pagerduty"';
+  if (format === "pagerduty" && routingKey !== hidden && !/^[A-Za-z0-9]{32}$/.test(routingKey ?? ""))
+    return "routingKey must be the integration key, of 32 letters and digits";
+  if (format === "ntfy") {
+    const { pathname, searchParams } = new URL(url);
+    if (pathname === "/") return "url must end with the ntfy topic";
+    if ([...Object.keys(headers), ...searchParams.keys()].some((name) => ntfyMarkup.test(name)))
+      return "headers and url must not turn on ntfy's Markdown or templates, since its text is sent as plain text";
+  }
+  const [ofHeaders, ofTemplate] = [
+    whyHeadersRefused(headers),
+    template !== undefined && whyTemplateRefused(template, format),
+  ];
+  return ofHeaders ? `headers ${ofHeaders}` : ofTemplate ? `template ${ofTemplate}` : undefined;
+}
+
+export function receiverWarnings(receivers: Receiver[]): string[] {
+  const hosts = new Set(receivers.map(({ url }) => new URL(url).hostname));
+  return [...hosts]
+    .filter((host) => /^(\[.*\]|[\d.]+)$/.test(host) && !/^(127\.|\[::1\])/.test(host))
+    .map(
+      (host) => `On Cloudflare, a Worker cannot call a bare IP address such as ${host}. Give the receiver a host name.`,
+    );
+}
+
+function whyHeadersRefused(headers: Record<string, string>): string | undefined {
+  const entries = Object.entries(headers);
+  if (entries.flat().join("").length > limits.headerCharactersMax)
+    return `must have at most ${limits.headerCharactersMax} characters in all`;
+  const seen = new Set<string>();
+  for (const [name, value] of entries) {
+    // A name that is wrong may be a whole header, with its secret.
+    if (!/^[\w!#$%&'*+.^`|~-]+$/.test(name))
+      return "has a name with a space, a colon or another character that no header's has";
+    if (ownHeaders.test(name)) return `cannot set ${name}`;
+    if (seen.size === seen.add(name.toLowerCase()).size) return `has ${name} twice`;
+    if (!/^[ -~]*$/.test(value)) return `has a value for ${name} that is not one line of printable ASCII`;
+  }
+  return undefined;
+}
+
+function whyTemplateRefused(source: string, format: ReceiverFormat): string | undefined {
+  if (source.trim() === "" || source.length > limits.templateCharactersMax)
+    return `must have from 1 to ${limits.templateCharactersMax} characters`;
+  let template: Template;
+  try {
+    template = new Template(source);
+  } catch (error) {
+    return `is not Mustache: ${(error as Error).message}`;
+  }
+  const refusal = template.whyRefused(templateNames);
+  if (refusal || format !== "webhook") return refusal;
+  const failed = samples.find((change) => renderJson(template, change) === undefined);
+  return failed && `must make JSON for the format "webhook", and does not for a change that is ${failed.state}`;
+}
+
+const time = "2026-01-01T00:00:00.000Z";
+const sample = { type: "alert", alert: "a", group: { source: "a" }, row: { source: "a" }, since: time, time } as const;
+const samples: AlertChange[] = [
+  { ...sample, state: "firing" },
+  { ...sample, state: "firing", late: true, past: true, complete: false, repeat: true, test: true },
+  { ...sample, state: "resolved", row: null },
+];

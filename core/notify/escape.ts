@@ -1,0 +1,33 @@
+/* Makes text from a reading inert in a message that people read: it stays on its line, and is no markup, mention or link. */
+
+const valueCharactersMax = 500;
+const zeroWidthSpace = "\u200b";
+
+/** Ends with an ellipsis if it had to be cut, and never in half a character. */
+export function cut(text: string, charactersMax: number): string {
+  return text.length <= charactersMax ? text : `${text.slice(0, charactersMax - 1).replace(/[\ud800-\udbff]$/, "")}…`;
+}
+
+/** Chat programs make links of `https://a`, `a.com`, `@a` and `#a` by themselves. An invisible space stops that. */
+export function escapePlain(text: string): string {
+  return cut(text, valueCharactersMax)
+    .replace(/[\p{Cc}\p{Cs}\p{Zl}\p{Zp}\p{Bidi_Control}]/gu, " ")
+    .replace(/[@#]|[.:](?![\d\s\u200b])/g, `$&${zeroWidthSpace}`);
+}
+
+const lookAlikes: Record<string, string> = { "*": "∗", _: "＿", "~": "∼", "`": "ˋ", "|": "∣" };
+const entities: Record<string, string> = { "&": "&amp;", "<": "&lt;", ">": "&gt;" };
+
+/** Slack has no escape for its formatting characters, so they become look-alikes. `_` inside a word is not one. */
+export function escapeSlack(text: string): string {
+  return escapePlain(text)
+    .replace(/[*~`|]|(?<![a-z\d])_|_(?![a-z\d])/gi, (character) => lookAlikes[character]!)
+    .replace(/[&<>]/g, (character) => entities[character]!);
+}
+
+/** A backslash does not escape a backtick inside a template's code span, so that becomes a look-alike. */
+export function escapeDiscord(text: string): string {
+  return escapePlain(text)
+    .replaceAll("`", lookAlikes["`"]!)
+    .replace(/[\\*_~|<>[\]()#]|(?<=^\s*)-|(?<=^\s*\d+)\.(?= )/g, "\\$&");
+}

@@ -1,0 +1,41 @@
+/* How a receiver's secrets are hidden in replies, and found again when such a reply is sent back. */
+import type { Receiver } from "../protocol/metadata/receivers.ts";
+
+export const hidden = "[hidden]";
+
+export function hideUrl(url: string): string {
+  const { origin, href } = new URL(url);
+  return href === `${origin}/` ? url : `${origin}/${hidden}`;
+}
+
+export function hideSecrets({ url, headers, routingKey, ...rest }: Receiver): Receiver {
+  return {
+    ...rest,
+    url: hideUrl(url),
+    ...(headers && { headers: Object.fromEntries(Object.keys(headers).map((name) => [name, hidden])) }),
+    ...(routingKey !== undefined && { routingKey: hidden }),
+  };
+}
+
+type Entry = Omit<Receiver, "id">;
+
+export function hasHidden({ url, headers = {}, routingKey }: Entry): boolean {
+  return url.includes(hidden) || [routingKey, ...Object.values(headers)].includes(hidden);
+}
+
+/** Fills in what `given` hides from `saved`. Undefined if `saved` lacks some of it, or is at another origin. */
+export function restoreSecrets(given: Entry, saved: Entry): Entry | undefined {
+  if (new URL(given.url).origin !== new URL(saved.url).origin) return undefined;
+  const savedHeaders = new Map(Object.entries(saved.headers ?? {}).map(([name, value]) => [name.toLowerCase(), value]));
+  const headers = Object.entries(given.headers ?? {}).map(([name, value]) => [
+    name,
+    value === hidden ? (savedHeaders.get(name.toLowerCase()) ?? hidden) : value,
+  ]);
+  const restored = {
+    ...given,
+    url: given.url === hideUrl(saved.url) ? saved.url : given.url,
+    headers: given.headers && Object.fromEntries(headers),
+    routingKey: given.routingKey === hidden ? (saved.routingKey ?? hidden) : given.routingKey,
+  };
+  return hasHidden(restored) ? undefined : restored;
+}
