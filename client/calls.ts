@@ -4,7 +4,9 @@ import type {
   Abandonment,
   Alert,
   AlertDetails,
+  AlertHistoryEntry,
   AlertRule,
+  AlertTest,
   Duration,
   Explanation,
   Grant,
@@ -104,6 +106,14 @@ export function alertCalls(http: Http) {
     ...collection<Alert, AlertDetails>(http, "alerts"),
     put: async (name: string, rule: AlertRule, options?: CallOptions) =>
       http.request<SavedAlert>("PUT", pathOf("alerts", name), { ...options, body: rule }),
+    /** Its changes with their deliveries, newest first, fetched a page at a time. */
+    history: (name: string, { pageSize, ...options }: CallOptions & { pageSize?: number } = {}) => {
+      const paging = { ...options, limit: pageSize };
+      return http.pages<AlertHistoryEntry>(pathOf("alerts", name, "history"), "changes", paging);
+    },
+    /** Sends a test message to each receiver. It is not retried unless `retries` says so, since it could arrive twice. */
+    test: async (name: string, options?: CallOptions) =>
+      http.request<AlertTest>("POST", pathOf("alerts", name, "test"), { retries: 0, ...options }),
   };
 }
 

@@ -3,11 +3,11 @@ import { apiOf, ifExists, type Options } from "../api.ts";
 import { rethrowWithCaret, UsageError } from "../errors.ts";
 import { keyValueLines, sections, table } from "../output/table.ts";
 import { print, printJson, printStderr, warn } from "../output/terminal.ts";
-import { ago, counted, grouped } from "../output/text.ts";
+import { counted, grouped } from "../output/text.ts";
+import { deliveryOf, type ReceiverFlags, receiversFrom, receiverTable } from "./notifications.ts";
 
-type AlertFlags = Partial<
-  Record<"query" | "when" | "for" | "missing" | "stream" | "silent" | "webhook" | "secret", string>
->;
+type AlertFlags = ReceiverFlags &
+  Partial<Record<"query" | "when" | "for" | "missing" | "stream" | "silent" | "secret", string>>;
 
 const requestsAtOnce = 8;
 
@@ -38,7 +38,6 @@ export async function showAlert(name: string | undefined, options: Options): Pro
     created: alert.createdAt,
     firing: counted(firingCount, "group"),
     pending: pendingCount > 0 ? counted(pendingCount, "group") : null,
-    webhook: alert.webhook,
     "last delivery": deliveryOf(alert),
     undelivered: undelivered || null,
     abandoned: abandoned || null,
@@ -46,22 +45,24 @@ export async function showAlert(name: string | undefined, options: Options): Pro
   const keys = Object.keys(firing[0] ?? {});
   const groups = firing.map((group) => keys.map((key) => group[key]!));
   const more = firingCount > firing.length ? [`and ${grouped(firingCount - firing.length)} more`] : [];
-  await print(sections(summary, keys.length > 0 ? [...table(keys, groups), ...more] : []));
+  await print(sections(summary, receiverTable(alert), keys.length > 0 ? [...table(keys, groups), ...more] : []));
   if (alert.overflow) warn(["It passes over some groups: it, or its query's last result, has no room for all."]);
   if (alert.stopped) warn(["It judges nothing, since its query has been stopped."]);
 }
 
 /** Only the secret goes to standard output, so that a shell can capture it. */
 export async function putAlert(name: string, options: Options & AlertFlags): Promise<void> {
-  const { query, when, missing, stream, silent, webhook, secret } = options;
+  const { query, when, missing, stream, silent, secret } = options;
   if (!(query && when !== undefined) && !(stream && silent))
     throw new UsageError("Give --query and --when, or --stream and --silent.");
-  const rule = { query, when, for: options.for, missing, stream, silent, webhook, secret } as AlertRule;
+  const notify = receiversFrom(options);
+  const rule = { query, when, for: options.for, missing, stream, silent, notify, secret } as AlertRule;
   const alert = await apiOf(options).alerts.put(name, rule).catch(rethrowWithCaret(when));
   if (options.json) return printJson([alert]);
   warn(alert.warnings);
-  if (alert.webhook === null)
-    return printStderr(`${name} is set, with no webhook. To follow it: bridgenet alerts watch ${name}`);
+  if (alert.notify.length === 0)
+    return printStderr(`${name} is set, with no receiver. To follow it: bridgenet alerts watch ${name}`);
+  if (alert.webhook === null) return printStderr(`${name} is set. To try it: bridgenet alerts test ${name}`);
   printStderr(`${name} is set. Its webhooks are signed with this secret:`);
   await print([alert.secret]);
 }
@@ -75,10 +76,4 @@ export async function deleteAlert(name: string, options: Options): Promise<void>
 function ruleOf(alert: Alert): string {
   if ("stream" in alert) return `${alert.stream}: silent for ${alert.silent}`;
   return `${alert.query}: ${alert.when}${alert.for === "0s" ? "" : ` for ${alert.for}`}`;
-}
-
-function deliveryOf({ lastDelivery }: AlertDetails): string | null {
-  if (lastDelivery === null) return null;
-  const { ok, time, error } = lastDelivery;
-  return ok ? `ok ${ago(time)}` : `failed ${ago(time)}: ${error}`;
 }

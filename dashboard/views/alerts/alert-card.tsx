@@ -60,12 +60,11 @@ function Rule({ alert }: { alert: AlertDetails }) {
   );
 }
 
-function Delivery({ webhook, lastDelivery: last, undelivered, abandoned }: AlertDetails) {
-  if (!webhook) return <p class="foot">No webhook. Subscribers hear of its changes.</p>;
+function Delivery({ notify, lastDelivery: last, undelivered, abandoned }: AlertDetails) {
+  if (notify.length === 0) return <p class="foot">No receiver. Subscribers hear of its changes.</p>;
   return (
     <p class="foot">
-      {/* The rest of a webhook's URL is often a secret. */}
-      Webhook to {new URL(webhook).host}.{" "}
+      Sends to {notify.map(({ format, url }) => `${new URL(url).host} (${format})`).join(", ")}.{" "}
       {last ? (
         <span class={last.ok ? undefined : "bad"}>
           Last delivery {last.ok ? "succeeded" : "failed"} <Ago time={last.time} /> (
