@@ -1,4 +1,5 @@
 import { cpus } from "node:os";
+import { timeAlertBursts } from "./alerts.ts";
 import { measureArchive } from "./archive.ts";
 import { timeFailover } from "./failover.ts";
 import { compareGrowth } from "./growth.ts";
@@ -28,6 +29,7 @@ const usual = {
 };
 const parts: Record<string, () => Promise<void>> = {
   ...usual,
+  alerts: timeAlertBursts,
   archive: measureArchive,
   frames: compareFrames,
   shared: compareSharing,
