@@ -18,10 +18,14 @@ export function escapePlain(text: string): string {
 const lookAlikes: Record<string, string> = { "*": "∗", _: "＿", "~": "∼", "`": "ˋ", "|": "∣" };
 const entities: Record<string, string> = { "&": "&amp;", "<": "&lt;", ">": "&gt;" };
 
-/** Slack has no escape for its formatting characters, so they become look-alikes. `_` inside a word is not one. */
+/**
+ * Slack has no escape for its formatting characters, so they become look-alikes. `_` inside a word is not one.
+ * An escaped `>` still makes a quotation at the start of a line.
+ */
 export function escapeSlack(text: string): string {
   return escapePlain(text)
     .replace(/[*~`|]|(?<![a-z\d])_|_(?![a-z\d])/gi, (character) => lookAlikes[character]!)
+    .replace(/^\s*>/, `${zeroWidthSpace}$&`)
     .replace(/[&<>]/g, (character) => entities[character]!);
 }
 

@@ -1,6 +1,7 @@
 import type { AlertChange } from "../protocol/metadata/alerts.ts";
+import { escapePlain } from "./escape.ts";
 import type { Template } from "./template.ts";
-import { textOf, viewOf } from "./wording.ts";
+import { lineOf, textOf, viewOf } from "./wording.ts";
 
 /**
  * Renders a webhook's template. A tag between quotes gives escaped text, and any other gives a whole JSON value, so no
@@ -10,7 +11,7 @@ export function renderJson(template: Template, change: AlertChange): string | un
   let inString = false;
   let afterBackslash = false;
   let broken = false;
-  const body = template.render(viewOf(change), {
+  const body = template.render(viewOf(change, lineOf(change, escapePlain)), {
     literal(text) {
       for (const character of text) {
         if (character === '"' && !afterBackslash) inString = !inString;

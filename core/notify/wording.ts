@@ -1,6 +1,6 @@
 /* An alert's changes as text for people. */
 import type { AlertChange } from "../protocol/metadata/alerts.ts";
-import { cut, escapePlain } from "./escape.ts";
+import { cut } from "./escape.ts";
 import type { Template } from "./template.ts";
 
 /** Makes text from a reading safe for one format. */
@@ -36,9 +36,8 @@ export const templateNames = [
 ];
 
 /** What a template sees. Mustache cannot compare, so it gets the state as booleans too. */
-export function viewOf(change: AlertChange): object {
+export function viewOf(change: AlertChange, summary: string): object {
   const { state, complete } = change;
-  const summary = lineOf(change, escapePlain);
   return {
     ...change,
     firing: state === "firing",
@@ -51,7 +50,8 @@ export function viewOf(change: AlertChange): object {
 /** One change. It has the usual wording if there is no template, or if that fails or gives nothing. */
 export function lineOf(change: AlertChange, escaped: Escape, template?: Template, charactersMax = Infinity): string {
   const output = { literal: (text: string) => text, value: (value: unknown) => textOf(value ?? "", escaped) };
-  const text = template?.render(viewOf(change), output)?.trim() || usualLine(change, escaped);
+  const text =
+    template?.render(viewOf(change, usualLine(change, String)), output)?.trim() || usualLine(change, escaped);
   const marks = [
     change.past && "in earlier windows; its state has not changed",
     change.repeat && "reminder",

@@ -53,3 +53,26 @@ test("put points at a mistake in --when", async () => {
   const { code, stderr } = await alerts("put", "bad", "--query", "rooms", "--when", "mean > > 1");
   expect([code, stderr]).toEqual([1, expect.stringContaining("  mean > > 1\n         ^\n")]);
 });
+
+test("receivers are given by flags or as JSON, and tested, and their deliveries are listed", async () => {
+  const requests = [];
+  const { url } = await listen(({ url: path, headers }, response) => {
+    requests.push({ path, priority: headers.priority });
+    response.writeHead(path === "/gone" ? 404 : 200).end();
+  });
+  const rule = ["put", "told", "--stream", "doors", "--silent", "100ms"];
+  const flags = ["--ntfy", `${url}/topic`, "--header", "Priority: high", "--template", "{{summary}}"];
+  const more = JSON.stringify([{ format: "slack", url: `${url}/gone` }]);
+  expect(await alerts(...rule, ...flags, "--notify", more)).toMatchObject({ code: 0, stdout: "" });
+  expect(await alerts("test", "told")).toMatchObject({
+    code: 1,
+    stdout: expect.stringMatching(/ntfy +ok \(200\)\n.*slack +The receiver answered 404/),
+  });
+  expect(requests).toContainEqual({ path: "/topic", priority: "high" });
+
+  await api.send("doors", { source: "front" });
+  await eventually(async () => expect((await api.ok("GET", "/v1/alerts/told")).abandoned).toBe(1));
+  expect((await alerts("history", "told")).stdout).toMatch(/firing +\{"source":"front"\} +ntfy \w+, slack abandoned/);
+  expect((await alerts("show", "told")).stdout).toMatch(/slack +http:\S+\/\[hidden\] +0 +1 +failed/);
+  expect((await alerts(...rule, ...flags, "--slack", url)).code).toBe(2);
+});

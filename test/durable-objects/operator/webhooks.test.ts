@@ -1,6 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { limits } from "../../../core/protocol/limits.ts";
 import { alerting, warm } from "../../support/alerting.ts";
+import { operatorObjects, operators } from "../../support/operators.ts";
+import { routingKey, Service } from "../../support/services.ts";
 import { hour, minute, second } from "../../support/world.ts";
 
 describe("webhooks", () => {
@@ -41,5 +43,69 @@ describe("webhooks", () => {
     await world.pass(30 * second);
     expect(world.attempts).toHaveLength(1000);
     expect(new Set(world.story()).size).toBe(1000);
+  });
+});
+
+test("what waits goes at once to a webhook's new URL, under its id", async () => {
+  const world = await alerting(warm);
+  world.answer = () => 404;
+  await world.minutes({ oslo: 9 });
+  await world.pass(30 * minute);
+  world.answer = () => 200;
+  await world.put({ ...warm, webhook: "http://mended.test/" });
+  await world.pass(second);
+  expect([world.story(), new Set(world.attempts.map(({ id }) => id)).size]).toEqual([["firing oslo"], 1]);
+});
+
+describe("an alert with open incidents", () => {
+  const notify = [{ format: "pagerduty", url: "http://pager.test/", routingKey }];
+  const alertObjects = (world) => operatorObjects(world).filter(({ store }) => store.get("notifier"));
+
+  async function paging() {
+    const world = await alerting({ ...warm, webhook: undefined, notify }, { clock: "manual" });
+    const pager = Object.assign(new Service("pagerduty"), { down: false });
+    world.cluster.receiver = (request) => (pager.down ? undefined : pager.answer(request, world.now));
+    await world.minutes({ oslo: 9, rome: 9 });
+    await world.seal(world.now);
+    await world.pass(10 * second);
+    expect(pager.incidents.size).toBe(2);
+    return { world, pager };
+  }
+
+  test("is deleted at once, and resolves them after an outage, a restart and a failover", async () => {
+    const { world, pager } = await paging();
+    pager.down = true;
+    const deletedAt = world.now;
+    await world.run(world.worker.deleteAlert("a"));
+    expect(world.now - deletedAt).toBeLessThan(2 * second);
+    await world.pass(minute);
+    const primary = operators(world).find((object) => alertObjects(world).includes(object));
+    primary.restart();
+    await world.pass(minute);
+    world.cluster.unreachable.add(primary.name);
+    await world.pass(5 * minute);
+    pager.down = false;
+    await world.pass(10 * minute);
+    expect(pager.incidents.size).toBe(0);
+    world.cluster.unreachable.clear();
+    await world.pass(15 * minute);
+    expect(alertObjects(world)).toEqual([]);
+  });
+
+  test("gives them up a day after its deletion, at little cost", async () => {
+    const { world, pager } = await paging();
+    pager.down = true;
+    await world.run(world.worker.deleteAlert("a"));
+    const before = world.cluster.requests;
+    await world.pass(25 * hour);
+    expect(alertObjects(world)).toEqual([]);
+    expect(world.cluster.requests - before).toBeLessThan(5000);
+  });
+
+  test("resolves them at the old service if its key is changed", async () => {
+    const { world, pager } = await paging();
+    await world.put({ ...warm, webhook: undefined, notify: [{ ...notify[0], routingKey: "f".repeat(32) }] });
+    await world.pass(10 * second);
+    expect([pager.incidents.size, pager.messages.at(-1).routing_key]).toEqual([0, routingKey]);
   });
 });

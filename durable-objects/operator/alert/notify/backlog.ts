@@ -3,7 +3,7 @@ import { before, numberEnding, sortable, under } from "../../../../runtime/stora
 import type { Records } from "../../../../runtime/storage/records.ts";
 import type { Entry } from "./change-log.ts";
 
-/** An entry is `prompt` until it has failed twice. `slow` ones wait while the receiver rests. */
+/** `slow` entries wait while the receiver rests. */
 export type Lane = "prompt" | "slow";
 
 /**
@@ -48,10 +48,10 @@ export class Backlog {
     if (place) this.#records.delete(this.#prefix + place);
   }
 
-  /** The first of a lane that are due by then, or with `reverse` the last. */
-  due(lane: Lane, byMs: number, options: { limit: number; reverse?: boolean }): { sequence: number; dueAt: number }[] {
+  /** The first of a lane that are due by then. */
+  due(lane: Lane, byMs: number, limit: number): { sequence: number; dueAt: number }[] {
     if (this.#state.held === 0) return [];
-    return this.#records.keys(before(`${this.#prefix}${lane}/`, byMs + 1), options).map((key) => {
+    return this.#records.keys(before(`${this.#prefix}${lane}/`, byMs + 1), { limit }).map((key) => {
       const sequence = numberEnding(key);
       return { sequence, dueAt: numberEnding(key.slice(0, -sortable(sequence).length)) };
     });

@@ -9,7 +9,8 @@ import { entriesPerTurn, Queue, type QueueHost, type QueueState } from "./queue.
 
 /** With more than this many waiting, the receiver gets a rest after each run of this many failures. */
 const roundLength = 64;
-const promptAttempts = 2;
+/** A retry is `prompt` after fewer attempts than this, or if it is of one of the newest entries. */
+const prompt = { attempts: 2, newest: 16 } as const;
 
 /**
  * Sends each change as a message of its own. A group's go in order, and hold up no other group's.
@@ -26,7 +27,6 @@ export class GroupQueue extends Queue {
   #cursor: number;
   readonly #firstAttempts = new Set<number>();
   #turn = 0;
-  #slowRetries = 0;
 
   constructor(host: QueueHost, receiver: Receiver, state: QueueState) {
     super(host, receiver, state);
@@ -42,11 +42,11 @@ export class GroupQueue extends Queue {
     const freeAt = () => Math.max(this.endpoint.freeAt(connections), state.unanswered >= roundLength ? restUntil : 0);
     this.#cursor = Math.max(this.#cursor, state.oldest);
     const scanTo = Math.min(log.state.end, this.#cursor + entriesPerTurn);
-    // These take turns. Slow retries come from both ends, so that a new failure need not wait for all the old ones.
+    // These take turns, so that none starves.
     const sources = [
       () => this.#takeFromLog(scanTo),
-      () => this.#takeDue("prompt", false),
-      () => (restUntil > now ? undefined : this.#takeDue("slow", this.#slowRetries % 2 === 1)),
+      () => this.#takeDue("prompt"),
+      () => (restUntil > now ? undefined : this.#takeDue("slow")),
     ];
     for (let misses = 0; misses < sources.length && freeAt() <= now; ) {
       const entry = sources[this.#turn++ % sources.length]!();
@@ -64,7 +64,7 @@ export class GroupQueue extends Queue {
   override retarget(receiver: Receiver): void {
     super.retarget(receiver);
     for (const lane of ["prompt", "slow"] as const) {
-      for (const { sequence } of this.#backlog.due(lane, never, { limit: roundLength })) {
+      for (const { sequence } of this.#backlog.due(lane, never, roundLength)) {
         const entry = this.host.log.at(sequence);
         this.#schedule(entry, this.deliveryOf(entry), 0);
       }
@@ -119,30 +119,26 @@ export class GroupQueue extends Queue {
   }
 
   /** The first of a lane that is due by then, and whose group has no attempt under way. */
-  #firstFree(lane: Lane, byMs: number, reverse: boolean) {
+  #firstFree(lane: Lane, byMs: number) {
     const sending = [...this.#sending.values()];
     return this.#backlog
-      .due(lane, byMs, { limit: sending.length + 1, reverse })
+      .due(lane, byMs, sending.length + 1)
       .find(({ sequence }) => !sending.includes(sequence) && !this.#sending.has(this.host.log.at(sequence).key));
   }
 
-  #takeDue(lane: Lane, reverse: boolean): Entry | undefined {
-    const found = this.#firstFree(lane, this.host.port.now(), reverse);
-    if (found && lane === "slow") this.#slowRetries++;
+  #takeDue(lane: Lane): Entry | undefined {
+    const found = this.#firstFree(lane, this.host.port.now());
     return found && this.host.log.at(found.sequence);
   }
 
   #nextDueAt(lane: Lane): number {
-    return this.#firstFree(lane, never, false)?.dueAt ?? never;
+    return this.#firstFree(lane, never)?.dueAt ?? never;
   }
 
   #schedule(entry: Entry, delivery: Delivery, dueAt: number): void {
     this.#backlog.unschedule(delivery.due);
-    const due = this.#backlog.schedule(
-      entry.sequence,
-      delivery.attempts < promptAttempts ? "prompt" : "slow",
-      Math.floor(dueAt),
-    );
+    const isPrompt = delivery.attempts < prompt.attempts || entry.sequence >= this.host.log.state.end - prompt.newest;
+    const due = this.#backlog.schedule(entry.sequence, isPrompt ? "prompt" : "slow", Math.floor(dueAt));
     this.host.log.setDelivery(entry, this.endpoint.receiver.id, { ...delivery, due });
   }
 

@@ -42,14 +42,15 @@ export interface NotifierSource {
 
 /**
  * Keeps an alert's history, and delivers its changes at least once. Each receiver has a queue and connections of its
- * own, so it holds up no other. After `push` or `targetChanged`, the caller must call `pump` before it next awaits,
- * since that stores the state.
+ * own, so it holds up no other. After `targetChanged`, the caller must call `pump` before it next awaits, since that
+ * stores the state.
  */
 export class Notifier {
   readonly #host: QueueHost;
   readonly #source: NotifierSource;
   readonly #state: State;
   #saved: string;
+  readonly #pushed: Item[] = [];
   /** In the order of `notify`. */
   #queues: Queue[];
   readonly #closing = new Map<State["closing"][number], IncidentQueue>();
@@ -104,9 +105,10 @@ export class Notifier {
     };
   }
 
-  /** Many items cost far less in one call than in a call each. */
+  /** All the pushes of a turn are stored together, in that turn's commit. They are sent from the next `pump`. */
   push(items: Omit<Item, "number">[]): void {
-    this.#append(items, this.#host.port.now());
+    if (this.#pushed.length === 0) this.#host.port.background(Promise.resolve().then(() => this.#save()));
+    for (const item of items) this.#pushed.push(item);
   }
 
   /** A receiver that keeps its id keeps its queue, even at a new URL. What waits for any other is abandoned. */
@@ -123,6 +125,7 @@ export class Notifier {
   /** Starts the attempts that are due, and returns when to look again. */
   pump(): number {
     const [{ port, log }, queues] = [this.#host, this.#queues];
+    this.#appendPushed();
     const behind = [...queues.map(shedExcess), trimLog(log, queues, port.now())].includes(true);
     // The other formats take one connection each, and the webhooks share out the rest.
     const webhooks = queues.filter(({ endpoint }) => endpoint.receiver.format === "webhook");
@@ -146,6 +149,10 @@ export class Notifier {
     const deliveries = await Promise.all(this.#queues.map((queue) => sendTest(this.#host.port, name, queue)));
     this.#source.runDue();
     return { deliveries };
+  }
+
+  #appendPushed(): void {
+    if (this.#pushed.length > 0) this.#append(this.#pushed.splice(0), this.#host.port.now());
   }
 
   #append(items: Item[], at: number): void {
@@ -191,6 +198,7 @@ export class Notifier {
   }
 
   #save(): void {
+    this.#appendPushed();
     this.#host.log.save();
     const text = JSON.stringify(this.#state);
     if (text !== this.#saved) this.#host.records.put(stateKey, this.#state);
