@@ -4,10 +4,15 @@ import type {
   Abandonment,
   Alert,
   AlertDetails,
+  AlertGroup,
+  AlertHistoryEntry,
+  AlertPreview,
   AlertRule,
+  AlertTest,
   Duration,
   Explanation,
   Grant,
+  PreviewRequest,
   Query,
   QueryDetails,
   Receipt,
@@ -23,7 +28,7 @@ import type {
   Tree,
   Usage,
 } from "./types/api.ts";
-import type { IssuedToken, SavedAlert, SavedStream } from "./types/generated.ts";
+import type { IssuedToken, Mutes, SavedAlert, SavedStream } from "./types/generated.ts";
 import type { CallOptions, LatestOptions, QueryOptions, ResultsOptions, SendOptions } from "./types/options.ts";
 import { serializeReadings } from "./write/serialize.ts";
 
@@ -104,6 +109,36 @@ export function alertCalls(http: Http) {
     ...collection<Alert, AlertDetails>(http, "alerts"),
     put: async (name: string, rule: AlertRule, options?: CallOptions) =>
       http.request<SavedAlert>("PUT", pathOf("alerts", name), { ...options, body: rule }),
+    /** What a rule would have told in the stored past. Given `query` or `stream`, the alert need not exist. */
+    preview: async (name: string, { from, to, ...rule }: PreviewRequest = {}, options?: CallOptions) => {
+      const body = { ...rule, from: timeForJson(from), to: timeForJson(to) };
+      return http.request<AlertPreview>("POST", pathOf("alerts", name, "preview"), { ...options, body });
+    },
+    /** Tells nobody for that long, of the whole alert or of one `group`. "0s" ends the mute. Returns those in force. */
+    mute: async (
+      name: string,
+      duration: Duration,
+      { group, ...options }: CallOptions & { group?: AlertGroup | undefined } = {},
+    ) =>
+      (
+        await http.request<Mutes>("POST", pathOf("alerts", name, "mute"), {
+          ...options,
+          body: { for: duration, group },
+        })
+      ).muted,
+    /** Resolves a group, and forgets it until it has new readings. */
+    forget: async (name: string, group: AlertGroup, options?: CallOptions) => {
+      const parameters = { group: typeof group === "string" ? group : JSON.stringify(group) };
+      return http.request<void>("DELETE", pathOf("alerts", name, "groups"), { ...options, parameters });
+    },
+    /** Its changes with their deliveries, newest first, fetched a page at a time. */
+    history: (name: string, { pageSize, ...options }: CallOptions & { pageSize?: number } = {}) => {
+      const paging = { ...options, limit: pageSize };
+      return http.pages<AlertHistoryEntry>(pathOf("alerts", name, "history"), "changes", paging);
+    },
+    /** Sends a test message to each receiver. It is not retried unless `retries` says so, since it could arrive twice. */
+    test: async (name: string, options?: CallOptions) =>
+      http.request<AlertTest>("POST", pathOf("alerts", name, "test"), { retries: 0, ...options }),
   };
 }
 

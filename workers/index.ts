@@ -22,6 +22,7 @@ import { usageRoutes } from "./operation/usage.ts";
 import { alertGroupRoutes } from "./rendezvous/alert-groups.ts";
 import { alertPreviewRoutes } from "./rendezvous/alert-preview.ts";
 import { alertRoutes } from "./rendezvous/alerts.ts";
+import { notificationRoutes } from "./rendezvous/notifications.ts";
 import { queryRoutes } from "./rendezvous/queries.ts";
 import { resultRoutes } from "./rendezvous/results.ts";
 import { sourceRoutes } from "./rendezvous/sources.ts";
@@ -43,7 +44,7 @@ const routesByTag = {
   Streams: [streamRoutes, treeRoutes, sourceRoutes],
   Queries: [queryRoutes, resultRoutes],
   Subscriptions: [subscribeRoutes],
-  Alerts: [alertRoutes, alertGroupRoutes, alertPreviewRoutes],
+  Alerts: [alertRoutes, alertGroupRoutes, alertPreviewRoutes, notificationRoutes],
   Tokens: [tokenRoutes],
   Operation: [dashboardRoutes, healthRoutes, pingRoutes, openApiRoutes(app), limitRoutes, metricRoutes, usageRoutes],
 };

@@ -58,8 +58,7 @@ async function printMessages(api: Api, interest: Interest, options: WatchOptions
         wanted--;
         break;
       case "alert": {
-        const { type, alert, state, group, row, since, time } = event;
-        const change = { type, alert, state, group, row, since, time };
+        const { cursor: _, ...change } = event;
         await (options.json ? printJson([change]) : print([alertLine(change)]));
         wanted--;
         break;

@@ -1,6 +1,5 @@
-import type { Result, Row, StreamDetails } from "../../client/index.ts";
+import type { AlertMessage, Result, Row, StreamDetails } from "../../client/index.ts";
 import { tableRowsOf } from "../../core/export/table.ts";
-import type { AlertChange } from "../../core/protocol/metadata/alerts.ts";
 import { table } from "./table.ts";
 import { counted } from "./text.ts";
 
@@ -36,8 +35,15 @@ export function readingLine({ time, source, ...fields }: Row): string {
   return `${time}  ${source}  ${pairsOf(fields)}`.trimEnd();
 }
 
-export function alertLine({ time, state, group, row }: AlertChange): string {
-  return `${time}  ${state.padEnd("resolved".length)}  ${pairsOf({ ...group, ...row })}`.trimEnd();
+export function alertLine(change: AlertMessage): string {
+  const { time, state, group, row } = change;
+  const marks = marksOf(change).map((mark) => `  (${mark})`);
+  return `${time}  ${state.padEnd("resolved".length)}  ${pairsOf({ ...group, ...row })}`.trimEnd() + marks.join("");
+}
+
+export function marksOf(change: Omit<AlertMessage, "type" | "alert"> & { muted?: true }): string[] {
+  const marks = (["late", "past", "repeat", "muted"] as const).filter((mark) => change[mark]);
+  return change.complete === false ? [...marks, "incomplete"] : marks;
 }
 
 export function fieldLines(fields: StreamDetails["fields"]): string[] {
@@ -45,7 +51,7 @@ export function fieldLines(fields: StreamDetails["fields"]): string[] {
   return rows.length === 0 ? [] : table(["field", "type"], rows);
 }
 
-function pairsOf(row: Row): string {
+export function pairsOf(row: Row): string {
   return Object.entries(row)
     .map(([name, value]) => `${name}=${JSON.stringify(value)}`)
     .join(" ");

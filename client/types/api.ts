@@ -9,6 +9,10 @@ export type {
   Abandonment,
   Alert,
   AlertDetail as AlertDetails,
+  AlertHistoryEntry,
+  AlertMessage,
+  AlertPreview,
+  AlertTest,
   Counts,
   Explanation,
   Json,
@@ -18,6 +22,8 @@ export type {
   Problem,
   Query,
   QueryDetail as QueryDetails,
+  Receiver,
+  ReceiverEntry,
   Region,
   Row,
   Settings,
@@ -34,6 +40,12 @@ export type {
 type WithoutNulls<Body> = { [Key in keyof Body]: Exclude<Body[Key], null> };
 
 export type AlertRule = WithoutNulls<generated.AlertRule>;
+
+/** A whole rule, or changes to the saved one, and the range of time to run it over. */
+export type PreviewRequest = Partial<AlertRule> & { from?: Time | undefined; to?: Time | undefined };
+
+/** One of an alert's groups: by its columns or, if it has only one, by that column's value. */
+export type AlertGroup = Row | string;
 
 /** A scope that is left out grants nothing. */
 export type Grant = WithoutNulls<generated.Grant>;
@@ -84,15 +96,7 @@ export type Message<R = Row> = { cursor: string } & (
   | { type: "subscribed"; warnings: string[] }
   | { type: "readings"; readings: R[] }
   | { type: "result"; result: Result<R> }
-  | {
-      type: "alert";
-      alert: string;
-      state: "firing" | "resolved";
-      group: Row;
-      row: R | null;
-      since: string;
-      time: string;
-    }
+  | (Omit<generated.AlertMessage, "row"> & { row: R | null })
   | { type: "gap"; reason: string }
   | { type: "live" }
 );

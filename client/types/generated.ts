@@ -55,27 +55,54 @@ export type Results =
 export type Alert =
   | {
       name: string;
+      repeat: string | null;
+      /**
+       * The URL of the first receiver whose format is `webhook`, hidden likewise.
+       */
       webhook: string | null;
+      /**
+       * `[hidden]` stands for each secret. A `PUT` of that keeps the secret.
+       */
+      notify: Receiver[];
       createdAt: string;
       query: string;
       when: string;
+      clear: string | null;
       for: string;
       missing: "keep" | "resolve";
     }
   | {
       name: string;
+      repeat: string | null;
+      /**
+       * The URL of the first receiver whose format is `webhook`, hidden likewise.
+       */
       webhook: string | null;
+      /**
+       * `[hidden]` stands for each secret. A `PUT` of that keeps the secret.
+       */
+      notify: Receiver[];
       createdAt: string;
       stream: string;
       silent: string;
+      where: string | null;
     };
 export type SavedAlert =
   | {
       name: string;
+      repeat: string | null;
+      /**
+       * The URL of the first receiver whose format is `webhook`, hidden likewise.
+       */
       webhook: string | null;
+      /**
+       * `[hidden]` stands for each secret. A `PUT` of that keeps the secret.
+       */
+      notify: Receiver[];
       createdAt: string;
       query: string;
       when: string;
+      clear: string | null;
       for: string;
       missing: "keep" | "resolve";
       secret: string;
@@ -83,10 +110,19 @@ export type SavedAlert =
     }
   | {
       name: string;
+      repeat: string | null;
+      /**
+       * The URL of the first receiver whose format is `webhook`, hidden likewise.
+       */
       webhook: string | null;
+      /**
+       * `[hidden]` stands for each secret. A `PUT` of that keeps the secret.
+       */
+      notify: Receiver[];
       createdAt: string;
       stream: string;
       silent: string;
+      where: string | null;
       secret: string;
       warnings: string[];
     };
@@ -97,15 +133,24 @@ export type AlertRule =
        */
       query: string;
       when: string;
+      clear?: string | null;
       /**
        * It must be a duration such as "30s" or "5m", from "0s" to "36500d".
        */
       for?: string | null;
       missing?: "keep" | "resolve" | null;
       /**
+       * It must be a duration such as "30s" or "5m", from "1s" to "36500d".
+       */
+      repeat?: string | null;
+      /**
        * It must be an http or https URL of at most 4096 characters, with no user or password.
        */
       webhook?: string | null;
+      /**
+       * @maxItems 5
+       */
+      notify?: ReceiverEntry[] | null;
       /**
        * It must be "whsec_" and a key in base64.
        */
@@ -120,10 +165,19 @@ export type AlertRule =
        * It must be a duration such as "30s" or "5m", from "100ms" to "36500d".
        */
       silent: string;
+      where?: string | null;
+      /**
+       * It must be a duration such as "30s" or "5m", from "1s" to "36500d".
+       */
+      repeat?: string | null;
       /**
        * It must be an http or https URL of at most 4096 characters, with no user or password.
        */
       webhook?: string | null;
+      /**
+       * @maxItems 5
+       */
+      notify?: ReceiverEntry[] | null;
       /**
        * It must be "whsec_" and a key in base64.
        */
@@ -132,10 +186,19 @@ export type AlertRule =
 export type AlertDetail =
   | {
       name: string;
+      repeat: string | null;
+      /**
+       * The URL of the first receiver whose format is `webhook`, hidden likewise.
+       */
       webhook: string | null;
+      /**
+       * `[hidden]` stands for each secret. A `PUT` of that keeps the secret.
+       */
+      notify: Receiver[];
       createdAt: string;
       query: string;
       when: string;
+      clear: string | null;
       for: string;
       missing: "keep" | "resolve";
       /**
@@ -156,30 +219,93 @@ export type AlertDetail =
        */
       stopped: boolean;
       /**
-       * Webhooks that wait to be sent.
+       * Why it cannot see all that it should. Empty if it can.
+       */
+      blind: string[];
+      /**
+       * The time of the incomplete results whose revisions it waits for, and when it gives up on the first.
+       */
+      waiting: {
+        reason: string;
+        from: string;
+        to: string;
+        until: string;
+      } | null;
+      muted: {
+        /**
+         * Null for the whole alert.
+         */
+        group: Row | null;
+        until: string;
+      }[];
+      /**
+       * Changes that wait to be sent, counted for each receiver.
        */
       undelivered: number;
       /**
-       * Webhooks that were given up.
+       * Those that were given up.
        */
       abandoned: number;
       /**
-       * Its `status` is null if there was no answer.
+       * The last attempt.
        */
       lastDelivery: {
         id: string;
         time: string;
         ok: boolean;
+        /**
+         * Null if there was no answer.
+         */
         status: number | null;
         error: string | null;
       } | null;
+      /**
+       * The same for each entry of `notify`, in order.
+       */
+      receivers: {
+        /**
+         * The `id` of an entry of `notify`.
+         */
+        receiver: string;
+        format: "webhook" | "slack" | "discord" | "ntfy" | "pagerduty";
+        /**
+         * Changes that wait to be sent, counted for each receiver.
+         */
+        undelivered: number;
+        /**
+         * Those that were given up.
+         */
+        abandoned: number;
+        /**
+         * The last attempt.
+         */
+        lastDelivery: {
+          id: string;
+          time: string;
+          ok: boolean;
+          /**
+           * Null if there was no answer.
+           */
+          status: number | null;
+          error: string | null;
+        } | null;
+      }[];
     }
   | {
       name: string;
+      repeat: string | null;
+      /**
+       * The URL of the first receiver whose format is `webhook`, hidden likewise.
+       */
       webhook: string | null;
+      /**
+       * `[hidden]` stands for each secret. A `PUT` of that keeps the secret.
+       */
+      notify: Receiver[];
       createdAt: string;
       stream: string;
       silent: string;
+      where: string | null;
       /**
        * The firing groups: as many as fit in a message.
        */
@@ -198,23 +324,77 @@ export type AlertDetail =
        */
       stopped: boolean;
       /**
-       * Webhooks that wait to be sent.
+       * Why it cannot see all that it should. Empty if it can.
+       */
+      blind: string[];
+      /**
+       * The time of the incomplete results whose revisions it waits for, and when it gives up on the first.
+       */
+      waiting: {
+        reason: string;
+        from: string;
+        to: string;
+        until: string;
+      } | null;
+      muted: {
+        /**
+         * Null for the whole alert.
+         */
+        group: Row | null;
+        until: string;
+      }[];
+      /**
+       * Changes that wait to be sent, counted for each receiver.
        */
       undelivered: number;
       /**
-       * Webhooks that were given up.
+       * Those that were given up.
        */
       abandoned: number;
       /**
-       * Its `status` is null if there was no answer.
+       * The last attempt.
        */
       lastDelivery: {
         id: string;
         time: string;
         ok: boolean;
+        /**
+         * Null if there was no answer.
+         */
         status: number | null;
         error: string | null;
       } | null;
+      /**
+       * The same for each entry of `notify`, in order.
+       */
+      receivers: {
+        /**
+         * The `id` of an entry of `notify`.
+         */
+        receiver: string;
+        format: "webhook" | "slack" | "discord" | "ntfy" | "pagerduty";
+        /**
+         * Changes that wait to be sent, counted for each receiver.
+         */
+        undelivered: number;
+        /**
+         * Those that were given up.
+         */
+        abandoned: number;
+        /**
+         * The last attempt.
+         */
+        lastDelivery: {
+          id: string;
+          time: string;
+          ok: boolean;
+          /**
+           * Null if there was no answer.
+           */
+          status: number | null;
+          error: string | null;
+        } | null;
+      }[];
     };
 
 export interface Outcome {
@@ -792,6 +972,174 @@ export interface Explanation {
 export interface AlertList {
   alerts: Alert[];
 }
+export interface Receiver {
+  id: string;
+  format: "webhook" | "slack" | "discord" | "ntfy" | "pagerduty";
+  url: string;
+  headers?: {
+    [k: string]: string;
+  };
+  template?: string;
+  routingKey?: string;
+}
+export interface ReceiverEntry {
+  /**
+   * Required, except for PagerDuty.
+   */
+  url?: string;
+  /**
+   * `webhook` unless given.
+   */
+  format?: "webhook" | "slack" | "discord" | "ntfy" | "pagerduty";
+  headers?: {
+    [k: string]: string;
+  };
+  /**
+   * Mustache, over the message.
+   */
+  template?: string;
+  /**
+   * PagerDuty's integration key.
+   */
+  routingKey?: string;
+  /**
+   * Of the saved receiver whose secrets `[hidden]` stands for.
+   */
+  id?: string;
+}
+export interface Mutes {
+  muted: {
+    /**
+     * Null for the whole alert.
+     */
+    group: Row | null;
+    until: string;
+  }[];
+}
+export interface Mute {
+  /**
+   * It must be a duration such as "30s" or "5m", from "0s" to "36500d".
+   */
+  for: string;
+  group?:
+    | {
+        [k: string]: string | number | boolean | null;
+      }
+    | string
+    | null;
+}
+export interface AlertPreview {
+  /**
+   * The firings and resolutions, oldest first.
+   */
+  changes: AlertMessage[];
+  /**
+   * There were more changes than are listed. The counts cover all.
+   */
+  truncated: boolean;
+  fired: number;
+  resolved: number;
+  /**
+   * The reminders that `repeat` would have sent. They are not listed.
+   */
+  repeated: number;
+  /**
+   * The groups that are firing at the end.
+   */
+  firingCount: number;
+  /**
+   * False if some readings or results could not be read.
+   */
+  complete: boolean;
+  warnings: string[];
+}
+export interface AlertMessage {
+  type: "alert";
+  alert: string;
+  state: "firing" | "resolved";
+  group: Row;
+  row: Row | null;
+  since: string;
+  time: string;
+  late?: true;
+  past?: true;
+  complete?: false;
+  repeat?: true;
+}
+/**
+ * Other keys are those of an AlertRule. With `query` or `stream` they are a whole rule, and otherwise changes to the saved one.
+ */
+export interface PreviewRequest {
+  /**
+   * It must be an ISO 8601 time, Unix milliseconds, or an offset from now such as -6h.
+   */
+  from?: string | number | null;
+  /**
+   * It must be an ISO 8601 time, Unix milliseconds, or an offset from now such as -6h.
+   */
+  to?: string | number | null;
+  [k: string]: unknown;
+}
+export interface AlertHistory {
+  changes: AlertHistoryEntry[];
+  /**
+   * The `after` of the next page.
+   */
+  next: string | null;
+}
+export interface AlertHistoryEntry {
+  /**
+   * Its `webhook-id`.
+   */
+  id: string;
+  recordedAt: string;
+  state: "firing" | "resolved";
+  group: Row;
+  row: Row | null;
+  since: string;
+  time: string;
+  late?: true;
+  past?: true;
+  complete?: false;
+  repeat?: true;
+  /**
+   * It was sent to nobody.
+   */
+  muted?: true;
+  deliveries: {
+    /**
+     * The `id` of an entry of `notify`.
+     */
+    receiver: string;
+    format: "webhook" | "slack" | "discord" | "ntfy" | "pagerduty";
+    state: "waiting" | "delivered" | "abandoned";
+    attempts: number;
+    /**
+     * Of the last attempt.
+     */
+    time: string | null;
+    /**
+     * Null if there was no answer.
+     */
+    status: number | null;
+    error: string | null;
+  }[];
+}
+export interface AlertTest {
+  deliveries: {
+    /**
+     * The `id` of an entry of `notify`.
+     */
+    receiver: string;
+    format: "webhook" | "slack" | "discord" | "ntfy" | "pagerduty";
+    ok: boolean;
+    /**
+     * Null if there was no answer.
+     */
+    status: number | null;
+    error: string | null;
+  }[];
+}
 export interface TokenList {
   tokens: Token[];
   /**
@@ -939,10 +1287,26 @@ export interface Limits {
   windowRowsMax: number;
   alertsPerQueryMax: number;
   alertGroupsMax: number;
+  alertGroupBytesMax: number;
+  alertWaitMsMax: number;
+  alertMutesMax: number;
+  previewChangesMax: number;
+  previewCharactersMax: number;
+  alertReceiversMax: number;
   webhookCharactersMax: number;
+  headerCharactersMax: number;
+  templateCharactersMax: number;
+  templateNestingMax: number;
+  templateStepsMax: number;
+  templateOutputCharactersMax: number;
   webhookTimeoutMs: number;
   webhookRetryMs: number;
   webhooksWaitingMax: number;
+  alertHistoryMs: number;
+  alertHistoryBytesMax: number;
+  alertLogBytesMax: number;
+  alertChangesPerPageMax: number;
+  alertTestMs: number;
   subscriptionsPerSocketMax: number;
   frameBytesMax: number;
   inFlightBytesMax: number;

@@ -1,30 +1,34 @@
-import { Failure, failureOf, notFound, succeeds } from "../../cluster/errors.ts";
+import { Failure, failureOf, notFound } from "../../cluster/errors.ts";
 import { callOperator, isBehind, requireReachable } from "../../cluster/operators/client.ts";
 import { alertRegister, catalogValues } from "../../cluster/registers/client.ts";
 import { resultPlanOf } from "../../core/folds/query-set.ts";
+import { receiverWarnings } from "../../core/notify/checks.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import { gone } from "../../core/protocol/messages/reply.ts";
 import { type AlertEntry, type Rule, subjectOf } from "../../core/protocol/metadata/alerts.ts";
+import { receiversOf } from "../../core/protocol/metadata/receivers.ts";
 import { alertsName, hostIn, operatorName } from "../../core/protocol/names.ts";
 import type { Host, Region } from "../../core/protocol/regions.ts";
 import type { AlertStatus } from "../../core/protocol/schemas/replies.ts";
 import { hasAllKeys } from "../../core/sql/plan/derived/shape.ts";
 import { randomId } from "../../runtime/calls.ts";
 import type { Caller } from "../../runtime/port.ts";
-import { promptDeadlineMs } from "../../runtime/port.ts";
-import { withTimeBudget } from "../../runtime/time-budget.ts";
 import { staysWithinLimit } from "../queries/admission.ts";
 import { describeRendezvous } from "../queries/plans.ts";
 import { creationWarning, ensureStream } from "../streams/streams.ts";
-import { findUnseen } from "./blindness.ts";
+import { talliesOf, unseenFields, withUnseen } from "./blindness.ts";
 import { discardAlert, installAlert } from "./installation.ts";
-import type { ResultRuleRequest, RuleRequest, SilenceRuleRequest } from "./rules.ts";
-import { checkSilenceRule, resultRuleOf, silenceRuleOf } from "./rules.ts";
+import { type DestinationsRequest, destinationsOf } from "./receivers.ts";
+import {
+  checkSilenceRule,
+  type ResultRuleRequest,
+  type RuleRequest,
+  resultRuleOf,
+  type SilenceRuleRequest,
+  silenceRuleOf,
+} from "./rules.ts";
 
-export type AlertRequest = RuleRequest & {
-  webhook?: string | undefined;
-  secret?: string | undefined;
-};
+export type AlertRequest = RuleRequest & DestinationsRequest & { secret?: string | undefined };
 
 interface Definition {
   rule: Rule;
@@ -52,8 +56,7 @@ export async function inspectAlert(caller: Caller, name: string): Promise<{ entr
   const reply = await callOperator(caller, entry.operator, "alertStatus", {});
   if (!reply) throw notFound("alert", name);
   const { ok: _, ...status } = reply;
-  const { streams, fields } = await unseenBy(caller, entry.rule);
-  return { entry, status: { ...status, blind: [...streams, ...fields, ...status.blind] } };
+  return { entry, status: withUnseen(status, await talliesOf(caller, status.reads)) };
 }
 
 /** Every window that ends after this returns is evaluated. `newSecret` is used if the alert would have no secret. */
@@ -75,7 +78,11 @@ export async function putAlert(
   const incarnation = randomId(caller);
   let replaced: AlertEntry | undefined;
   const entry = await register.update((current) => {
-    const given = { rule, webhook: request.webhook ?? null, secret: request.secret ?? current?.secret ?? newSecret };
+    const given = {
+      rule,
+      ...destinationsOf(request, current, incarnation),
+      secret: request.secret ?? current?.secret ?? newSecret,
+    };
     if (current === null) {
       const identity = { name, incarnation, operator: operatorName(incarnation, host), createdAt: caller.now() };
       return { kind: "alert", ...identity, version: 1, ...given, deleted: false };
@@ -96,16 +103,9 @@ export async function putAlert(
     }
   }
   await installAlert(caller, entry);
-  return { entry, created, warnings: [...warnings, ...(await unseenBy(caller, rule)).fields] };
-}
-
-/** Finds nothing if a stream does not answer promptly, so that its outage does not hide the alert's state. */
-async function unseenBy(caller: Caller, rule: Rule) {
-  let unseen: Awaited<ReturnType<typeof findUnseen>> = { streams: [], fields: [] };
-  await succeeds(async () => {
-    unseen = await findUnseen(withTimeBudget(caller, 2 * promptDeadlineMs), rule);
-  });
-  return unseen;
+  const { reads = [] } = (await callOperator(caller, entry.operator, "alertStatus", {})) ?? {};
+  const misspelt = unseenFields(reads, await talliesOf(caller, reads));
+  return { entry, created, warnings: [...warnings, ...misspelt, ...receiverWarnings(receiversOf(entry))] };
 }
 
 /** Rolls a refused change back, unless another change has followed it. */

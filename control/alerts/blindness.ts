@@ -1,43 +1,48 @@
-import { askRendezvous } from "../../cluster/failure-detection/failover-client.ts";
-import { append } from "../../core/lists.ts";
+import { succeeds } from "../../cluster/errors.ts";
+import type { Tally } from "../../core/protocol/data/parcel.ts";
 import { limits } from "../../core/protocol/limits.ts";
-import type { Rule } from "../../core/protocol/metadata/alerts.ts";
-import { subexpressionsOf } from "../../core/sql/parse/expression.ts";
+import type { FieldsRead } from "../../core/protocol/metadata/alerts.ts";
+import type { AlertStatus } from "../../core/protocol/schemas/replies.ts";
 import { reference } from "../../core/sql/parse/nodes.ts";
-import { parseExpression } from "../../core/sql/parse/parse.ts";
 import { warningsFor } from "../../core/sql/plan/warnings.ts";
 import { fanOut } from "../../runtime/calls.ts";
-import type { Caller } from "../../runtime/port.ts";
+import { type Caller, promptDeadlineMs } from "../../runtime/port.ts";
+import { withTimeBudget } from "../../runtime/time-budget.ts";
 import { findStream } from "../streams/streams.ts";
-import { readLineage } from "./lineage.ts";
 
-/** What a rule reads that its streams have never had, which is how a misspelt name shows. Each is a sentence. */
-export async function findUnseen(caller: Caller, rule: Rule): Promise<{ streams: string[]; fields: string[] }> {
-  const unseen = { streams: [] as string[], fields: [] as string[] };
-  const byStream = [...(await fieldsReadBy(caller, rule))];
-  const tallies = await fanOut(byStream, async ([stream]) => {
-    const directory = await findStream(caller, stream);
-    return directory && (await askRendezvous(caller, directory, "describe", {})).tally;
-  });
-  for (const [index, [stream, read]] of byStream.entries()) {
-    const tally = tallies[index];
-    if (!tally || tally.counts.accepted === 0) unseen.streams.push(`Stream ${stream} has had no readings yet.`);
-    else if (tally.fields.length < limits.fieldsListedMax) {
-      const values = read.flat().map((name) => reference(name, 0));
-      const held = new Map(tally.fields.map(({ name, types }) => [name, types]));
-      unseen.fields.push(...warningsFor({ values, conditions: {} }, held));
-    }
-  }
-  return unseen;
+/* A misspelt name looks to an alert like a value that is never there. Only the stream's tally can tell the two apart. */
+
+/** By the stream's name. */
+type Tallies = ReadonlyMap<string, Tally>;
+
+/** Leaves out a stream that does not answer promptly, so that its outage does not hide the alert's state. */
+export async function talliesOf(caller: Caller, reads: FieldsRead[]): Promise<Tallies> {
+  const prompt = withTimeBudget(caller, promptDeadlineMs);
+  const tallies = new Map<string, Tally>();
+  await fanOut([...new Set(reads.map(({ stream }) => stream))], (stream) =>
+    succeeds(async () => {
+      const directory = await findStream(prompt, stream);
+      const reply = directory && (await prompt.call("rendezvous", directory.rendezvous, "describe", {}));
+      if (reply?.ok) tallies.set(stream, reply.tally);
+    }),
+  );
+  return tallies;
 }
 
-/** By stream. */
-async function fieldsReadBy(caller: Caller, rule: Rule): Promise<Map<string, string[][]>> {
-  if (rule.kind === "silence") {
-    const parts = rule.where === undefined ? [] : subexpressionsOf(parseExpression(rule.where));
-    return new Map([[rule.stream.name, [parts.flatMap((part) => (part.kind === "reference" ? part.name : []))]]]);
-  }
-  const fields = new Map<string, string[][]>();
-  for (const origin of (await readLineage(caller, rule)).origins) append(fields, origin.stream, origin.fields);
-  return fields;
+/** A sentence for each field that its stream has never had, though it has had readings. */
+export function unseenFields(reads: FieldsRead[], tallies: Tallies): string[] {
+  const sentences = reads.flatMap(({ stream, fields }) => {
+    const tally = tallies.get(stream);
+    if (!tally || tally.counts.accepted === 0 || tally.fields.length >= limits.fieldsListedMax) return [];
+    const values = fields.map((name) => reference(name, 0));
+    return warningsFor({ values, conditions: {} }, new Map(tally.fields.map(({ name, types }) => [name, types])));
+  });
+  return [...new Set(sentences)];
+}
+
+/** An operator's status, with the reasons for `blind` that its streams' tallies add. */
+export function withUnseen({ reads, ...status }: AlertStatus & { reads: FieldsRead[] }, tallies: Tallies): AlertStatus {
+  const unused = new Set(reads.flatMap(({ stream }) => (tallies.get(stream)?.counts.accepted === 0 ? stream : [])));
+  const ofStreams = Array.from(unused, (stream) => `Stream ${stream} has had no readings yet.`);
+  return { ...status, blind: [...ofStreams, ...unseenFields(reads, tallies), ...status.blind] };
 }

@@ -9,6 +9,7 @@ import { fanOut } from "../../runtime/calls.ts";
 import type { Caller } from "../../runtime/port.ts";
 import { withTimeBudget } from "../../runtime/time-budget.ts";
 import { listAlerts } from "../alerts/alerts.ts";
+import { withUnseen } from "../alerts/blindness.ts";
 import { type CellReport, reportCells } from "./cells.ts";
 
 /** Null stands for no answer, here and below. */
@@ -35,12 +36,16 @@ export async function readHealth(caller: Caller): Promise<Health> {
     fanOut(streamEntries.slice(0, limits.metricsStreamsMax), (entry) => streamHealth(budgeted, entry)),
     fanOut(alertEntries.slice(0, limits.metricsAlertsMax), async ({ name, operator }) => {
       const reply = await askOperator(budgeted, operator, "alertStatus", {}, { failover: false });
-      return { name, status: reply.ok ? reply : null };
+      return { name, reply };
     }),
   ]);
   const queries = entries.filter((entry) => entry.kind === "query" && !entry.deleted).length;
   const counts = { streams: streamEntries.length, queries, alerts: alertEntries.length };
-  return { counts, streams: streams.flat(), alerts };
+  const tallies = new Map(
+    streams.flat().flatMap(({ name, description }) => (description ? [[name, description.tally]] : [])),
+  );
+  const statuses = alerts.map(({ name, reply }) => ({ name, status: reply.ok ? withUnseen(reply, tallies) : null }));
+  return { counts, streams: streams.flat(), alerts: statuses };
 }
 
 /** Empty for a stream that is being deleted. */

@@ -17,4 +17,4 @@ export function withSettings(directory: Directory, settings: Settings, now: numb
 /** For a stream with readings and queries that goes from the wall clock to a manual one. */
 export const closedWindowsWarning =
   "In a query that has had results, the wall clock has closed every window so far. Older readings make " +
-  "revisions there, which no alert judges. For a backtest, make new queries or a new stream.";
+  "revisions there, and alerts ignore windows from before they were made. For a backtest, make new queries or a new stream.";

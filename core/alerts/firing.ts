@@ -1,7 +1,6 @@
 import { sizes } from "../protocol/limits.ts";
 import type { Row } from "../sql/plan/plan.ts";
-import type { GroupState } from "./group.ts";
-import { type Change, groupKeyOf, resolve, tombstoneOf, valuesOf } from "./group.ts";
+import { type Change, type GroupState, groupKeyOf, resolve, tombstoneOf, valuesOf } from "./group.ts";
 import type { GroupPages } from "./group-pages.ts";
 
 /* What is done with an alert's firing groups, whatever its rule. `now` is the wall clock's time. */

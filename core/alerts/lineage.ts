@@ -1,9 +1,10 @@
+import { fieldsIn } from "../archive/pruning.ts";
 import { lowerCaseFields, splitWhere } from "../folds/presence.ts";
 import { storedPlan } from "../folds/query-set.ts";
 import { getOrCreate } from "../lists.ts";
 import type { Value } from "../protocol/data/reading.ts";
 import type { ResultRule } from "../protocol/metadata/alerts.ts";
-import { type Expression, subexpressionsOf } from "../sql/parse/expression.ts";
+import type { Expression } from "../sql/parse/expression.ts";
 import { slotsIn } from "../sql/plan/derived/pushdown.ts";
 import type { Select } from "../sql/plan/derived/select.ts";
 import { type Grouping, keyPositions } from "../sql/plan/grouping.ts";
@@ -88,7 +89,7 @@ class Tracer {
     const plan = storedPlan(sql);
     const values = lowerCaseFields(inputs.values);
     this.found.filters ||= lowerCaseFields(splitWhere(plan).onValues).some((field) => values.includes(field));
-    const parts = [...inputs.all, ...plan.groupBy, ...(plan.where ? [plan.where] : [])].flatMap(subexpressionsOf);
+
     this.found.origins.push({
       query,
       stream: plan.from,
@@ -97,7 +98,7 @@ class Tracer {
       sourceKey: inputs.keys.find(({ expression }) => expression.kind === "reference" && expression.name === "source")
         ?.key,
       values,
-      fields: [...new Set(parts.flatMap((part) => (part.kind === "reference" ? part.name : [])))],
+      fields: fieldsIn([...inputs.all, ...plan.groupBy, ...(plan.where ? [plan.where] : [])]),
     });
   }
 

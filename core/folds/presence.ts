@@ -1,7 +1,8 @@
+import { fieldsIn } from "../archive/pruning.ts";
 import { getOrCreate } from "../lists.ts";
-import { isBuiltIn, type Value } from "../protocol/data/reading.ts";
+import type { Value } from "../protocol/data/reading.ts";
 import { sizes } from "../protocol/limits.ts";
-import { type Expression, subexpressionsOf } from "../sql/parse/expression.ts";
+import type { Expression } from "../sql/parse/expression.ts";
 import { chain } from "../sql/parse/nodes.ts";
 import type { AggregatePlan } from "../sql/plan/plan.ts";
 import type { PartialAggregate } from "./partial-aggregate.ts";
@@ -27,8 +28,7 @@ export interface PresentGroups {
 
 /** The fields that some expressions read, in lower case. */
 export function lowerCaseFields(expressions: readonly Expression[]): string[] {
-  const names = expressions.flatMap(subexpressionsOf).flatMap((part) => (part.kind === "reference" ? part.name : []));
-  return [...new Set(names.filter((name) => !isBuiltIn(name)).map((name) => name.toLowerCase()))];
+  return fieldsIn(expressions).map((name) => name.toLowerCase());
 }
 
 /** Divides WHERE into the parts that test a value which the query aggregates, such as `v > 30`, and the others. */

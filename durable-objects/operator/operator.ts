@@ -64,6 +64,8 @@ export class Operator implements Handlers<"operator"> {
   alertStatus = () => this.#serve((active) => active.alertStatus(), unconfirmed);
   mute = (request: RequestOf<"operator", "mute">) => this.#serve((active) => active.mute(request));
   forget = (request: RequestOf<"operator", "forget">) => this.#serve((active) => active.forget(request));
+  alertHistory = (range: RequestOf<"operator", "alertHistory">) => this.#serve((active) => active.alertHistory(range));
+  testAlert = () => this.#serve((active) => active.testAlert(), unconfirmed);
   erase = () => this.#serve((active) => active.end());
 
   probe(request: RequestOf<"operator", "probe">) {

@@ -94,7 +94,7 @@ export class Twin {
   #see(group: Group, end: number, verdict: Verdict, row: Row | null | undefined, isRevision: boolean): void {
     this.#judgeDelayed(group, end - hourMs);
     if (row && !group.seen) group.through = Math.min(group.through, end - hourMs);
-group.seen ||= Boolean(row);
+    group.seen ||= Boolean(row);
     const [isNewer, isNewest] = [end > group.newest, end >= group.newest];
     const known = group.windows.get(end);
     const counted = row === undefined && this.#rule.reads.includes("n") ? { mean: null, n: 0 } : row;

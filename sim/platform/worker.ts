@@ -1,8 +1,8 @@
 import { succeeds } from "../../cluster/errors.ts";
 import { askRendezvous } from "../../cluster/failure-detection/failover-client.ts";
 import { type AlertRequest, deleteAlert, inspectAlert, putAlert } from "../../control/alerts/alerts.ts";
-import type { GivenGroup } from "../../control/alerts/groups.ts";
-import { forgetGroup, muteAlert } from "../../control/alerts/groups.ts";
+import { forgetGroup, type GivenGroup, muteAlert } from "../../control/alerts/groups.ts";
+import { readAlertHistory, testAlert } from "../../control/alerts/notifications.ts";
 import { previewAlert } from "../../control/alerts/preview/preview.ts";
 import type { RuleRequest } from "../../control/alerts/rules.ts";
 import { deleteReadings } from "../../control/archive/deletion.ts";
@@ -86,6 +86,9 @@ export class SimulatedWorker {
   muteAlert = (name: string, forMs: number, group?: GivenGroup) => muteAlert(this.#caller, name, forMs, group);
   forgetGroup = (name: string, group: GivenGroup) => forgetGroup(this.#caller, name, group);
   previewAlert = (request: RuleRequest, range: Range = {}) => previewAlert(this.#caller, "preview", request, range);
+  alertHistory = (name: string, limit = 100, after: number | null = null) =>
+    readAlertHistory(this.#caller, name, { limit, after });
+  testAlert = (name: string) => testAlert(this.#caller, name);
   deleteAlert = (name: string) => deleteAlert(this.#caller, name);
 
   tokenPage = (limit: number, after?: string) => listTokens(this.#caller, { limit, after });

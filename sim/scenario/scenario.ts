@@ -15,8 +15,7 @@ import {
 } from "../checkers/checkers.ts";
 import { FailoverWatch } from "../checkers/failover-watch.ts";
 import { RawDelivery } from "../checkers/raw-delivery.ts";
-import type { Sent } from "../checkers/sent.ts";
-import { regionsOf } from "../checkers/sent.ts";
+import { regionsOf, type Sent } from "../checkers/sent.ts";
 import { TreeWatch } from "../checkers/tree-watch.ts";
 import { sum } from "../experiments/support/statistics.ts";
 import type { Cluster } from "../platform/cluster.ts";

@@ -3,6 +3,7 @@ import { requireAlert } from "../../control/alerts/alerts.ts";
 import { previewAlert } from "../../control/alerts/preview/preview.ts";
 import { requestOf } from "../../control/alerts/rules.ts";
 import { named, strings } from "../../core/protocol/schemas/common.ts";
+import { changeKeys } from "../../core/protocol/schemas/notifications.ts";
 import { callerOf, nameOf } from "../http/context.ts";
 import { omissible, time } from "../http/request-schemas.ts";
 import { Routes } from "../http/routes.ts";
@@ -15,8 +16,10 @@ const PreviewRequest = z
   )
   .openapi("PreviewRequest");
 
-const Preview = named("Preview", {
-  changes: z.array(z.unknown()).describe("The firings and resolutions, oldest first."),
+const AlertMessage = named("AlertMessage", { type: z.literal("alert"), alert: z.string(), ...changeKeys });
+
+const Preview = named("AlertPreview", {
+  changes: z.array(AlertMessage).describe("The firings and resolutions, oldest first."),
   truncated: z.boolean().describe("There were more changes than are listed. The counts cover all."),
   fired: z.int(),
   resolved: z.int(),

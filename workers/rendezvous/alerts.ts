@@ -1,20 +1,19 @@
 import { z } from "@hono/zod-openapi";
 import { type AlertRequest, deleteAlert, inspectAlert, listAlerts, putAlert } from "../../control/alerts/alerts.ts";
 import { requestOf } from "../../control/alerts/rules.ts";
-import { limits } from "../../core/protocol/limits.ts";
 import type { AlertEntry } from "../../core/protocol/metadata/alerts.ts";
 import { isoTime, named, strings } from "../../core/protocol/schemas/common.ts";
 import { AlertStatus } from "../../core/protocol/schemas/replies.ts";
 import { formatTime } from "../../core/protocol/time.ts";
-import { isSecret, secretOf } from "../../durable-objects/operator/alert/webhook-signature.ts";
+import { isSecret, secretOf } from "../../durable-objects/operator/alert/notify/webhook-signature.ts";
 import { readJson, validate } from "../http/body.ts";
 import { callerOf, nameOf, regionOf } from "../http/context.ts";
 import { bodyObject, duration, name, omissible, oneOf, regionParameter, text } from "../http/request-schemas.ts";
 import { Routes } from "../http/routes.ts";
+import { destinationKeys, showDestinations, shownDestinationKeys } from "./notifications.ts";
 
-const webhookError = `must be an http or https URL of at most ${limits.webhookCharactersMax} characters, with no user or password`;
 const delivery = {
-  webhook: omissible(text(isWebhook, webhookError)),
+  ...destinationKeys,
   secret: omissible(text((given) => given.length <= 256 && isSecret(given), 'must be "whsec_" and a key in base64')),
 };
 
@@ -46,7 +45,7 @@ function alertWith<Shape extends z.ZodRawShape>(more: Shape) {
   const common = {
     name: z.string(),
     repeat: z.string().nullable(),
-    webhook: z.string().nullable(),
+    ...shownDestinationKeys,
     createdAt: isoTime,
   };
   const onResults = {
@@ -105,15 +104,6 @@ alertRoutes.add("deleteAlert", "DELETE /v1/alerts/:name", {
   },
 });
 
-function isWebhook(given: string): boolean {
-  try {
-    const { protocol, username, password } = new URL(given);
-    return /^https?:$/.test(protocol) && username + password === "" && given.length <= limits.webhookCharactersMax;
-  } catch {
-    return false;
-  }
-}
-
 /** Tells the kind of rule by its keys first, since a union's error would not say which key is wrong. */
 export function parseRule(body: unknown): AlertRequest {
   const onSilence =
@@ -121,6 +111,6 @@ export function parseRule(body: unknown): AlertRequest {
   return validate<AlertRequest>(onSilence ? silenceAlertBody : resultAlertBody, body, "invalid_body");
 }
 
-function summaryOf({ name, rule, webhook, createdAt }: AlertEntry) {
-  return { name, ...requestOf(rule), webhook, createdAt: formatTime(createdAt) };
+function summaryOf({ name, rule, createdAt, ...destinations }: AlertEntry) {
+  return { name, ...requestOf(rule), ...showDestinations(destinations), createdAt: formatTime(createdAt) };
 }

@@ -1,8 +1,6 @@
 import { tooExpensive } from "../../../cluster/errors.ts";
-import type { Change } from "../../../core/alerts/group.ts";
-import { groupKeyOf } from "../../../core/alerts/group.ts";
-import type { TimeSpan } from "../../../core/archive/spans.ts";
-import { aligned } from "../../../core/archive/spans.ts";
+import { type Change, groupKeyOf } from "../../../core/alerts/group.ts";
+import { aligned, type TimeSpan } from "../../../core/archive/spans.ts";
 import { limits } from "../../../core/protocol/limits.ts";
 import type { SilenceRule } from "../../../core/protocol/metadata/alerts.ts";
 import type { Directory } from "../../../core/protocol/metadata/directory.ts";

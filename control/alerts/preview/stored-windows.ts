@@ -1,15 +1,12 @@
 import type { TimeSpan } from "../../../core/archive/spans.ts";
-import type { Presence } from "../../../core/folds/presence.ts";
-import { presenceOf } from "../../../core/folds/presence.ts";
+import { type Presence, presenceOf } from "../../../core/folds/presence.ts";
 import { groupsMaxOf, resultPlanOf, storedPlan } from "../../../core/folds/query-set.ts";
 import { headingOf } from "../../../core/protocol/data/result.ts";
 import { limits } from "../../../core/protocol/limits.ts";
-import type { Directory, QueryEntry } from "../../../core/protocol/metadata/directory.ts";
-import { closedThrough } from "../../../core/protocol/metadata/directory.ts";
+import { closedThrough, type Directory, type QueryEntry } from "../../../core/protocol/metadata/directory.ts";
 import { tuningOf } from "../../../core/protocol/metadata/settings.ts";
 import { shapeOf } from "../../../core/sql/plan/derived/shape.ts";
-import type { Windowing } from "../../../core/windows/bounds.ts";
-import { firstEndingAfter, isWindowOf } from "../../../core/windows/bounds.ts";
+import { firstEndingAfter, isWindowOf, type Windowing } from "../../../core/windows/bounds.ts";
 import { SlidingWindows } from "../../../core/windows/sliding.ts";
 import type { Caller } from "../../../runtime/port.ts";
 import { describeArchive } from "../../archive/missing.ts";

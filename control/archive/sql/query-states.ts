@@ -1,11 +1,9 @@
 import { notFound } from "../../../cluster/errors.ts";
 import { resultPlanOf } from "../../../core/folds/query-set.ts";
 import { getOrCreate } from "../../../core/lists.ts";
-import type { Relation } from "../../../core/planner/execute/hash-join.ts";
-import { hashJoin } from "../../../core/planner/execute/hash-join.ts";
+import { hashJoin, type Relation } from "../../../core/planner/execute/hash-join.ts";
 import { limits } from "../../../core/protocol/limits.ts";
-import type { QueryEntry } from "../../../core/protocol/metadata/directory.ts";
-import { closedThrough } from "../../../core/protocol/metadata/directory.ts";
+import { closedThrough, type QueryEntry } from "../../../core/protocol/metadata/directory.ts";
 import type { Branch } from "../../../core/sql/plan/derived/plan.ts";
 import type { Row } from "../../../core/sql/plan/plan.ts";
 import { fanOut } from "../../../runtime/calls.ts";

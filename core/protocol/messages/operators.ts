@@ -4,10 +4,11 @@ import type { Stage } from "../../planner/stage.ts";
 import type { Shape, Tuple } from "../../sql/plan/derived/plan.ts";
 import type { Row } from "../../sql/plan/plan.ts";
 import type { PublishedResult } from "../data/result.ts";
-import type { AlertWork } from "../metadata/alerts.ts";
+import type { AlertWork, FieldsRead } from "../metadata/alerts.ts";
 import type { Backfill, Demand, DerivedSql, RevisionBound, Succession } from "../metadata/directory.ts";
 import type { Tuning } from "../metadata/settings.ts";
 import type { Host } from "../regions.ts";
+import type { AlertHistory, AlertTest } from "../schemas/notifications.ts";
 import type { AlertStatus, Flag } from "../schemas/replies.ts";
 import type { Heartbeat, StorePiece } from "./replication.ts";
 import type { Nothing, Reply } from "./reply.ts";
@@ -45,11 +46,14 @@ export interface OperatorProtocol {
   }): Reply<{ json: string | null; open: boolean; sequence: number; rebuilding: boolean }>;
   history(request: HistoryRange): Reply<HistoryPage>;
   status(request: Nothing): Reply<OperatorStatus>;
-  alertStatus(request: Nothing): Reply<AlertStatus>;
+  alertStatus(request: Nothing): Reply<AlertStatus & { reads: FieldsRead[] }>;
   /** Mutes the alert's groups that have these values. With no values, that is all of them. */
   mute(request: { group: Row; forMs: number }): Reply<Pick<AlertStatus, "muted">>;
   /** Resolves and forgets one of the alert's groups, or those of a source. */
   forget(request: { group: Row } | { stream: string; source: string }): Reply<{ found: boolean }>;
+  alertHistory(request: AlertHistoryRange): Reply<AlertHistory>;
+  /** Sends a test message to each of the alert's receivers. Not idempotent. */
+  testAlert(request: Nothing): Reply<AlertTest>;
   /** Deletes the operator, with its standbys. */
   erase(request: Nothing): Reply;
 
@@ -285,6 +289,12 @@ export interface OperatorStatus {
   rebuilding?: Progress["rebuilding"];
   /** The size of its history's files. */
   bucketBytes?: number;
+}
+
+export interface AlertHistoryRange {
+  /** The `next` of the page before. */
+  after: number | null;
+  limit: number;
 }
 
 export interface HistoryPage {

@@ -2,6 +2,7 @@
 import { z } from "zod";
 import { regions } from "../regions.ts";
 import { isoTime, named, orNull, Region, Row, strings } from "./common.ts";
+import { DeliveryStatus } from "./notifications.ts";
 
 /** `failover` is only in results that an earlier release stored. */
 export type Flag = "started_midway" | "overflow" | "failover" | "truncated" | "list_cut" | "stopped";
@@ -49,18 +50,7 @@ export const AlertStatus = z.object({
     .nullable()
     .describe("The time of the incomplete results whose revisions it waits for, and when it gives up on the first."),
   muted: z.array(z.object({ group: orNull(Row).describe("Null for the whole alert."), until: isoTime })),
-  undelivered: z.int().describe("Webhooks that wait to be sent."),
-  abandoned: z.int().describe("Webhooks that were given up."),
-  lastDelivery: z
-    .object({
-      id: z.string(),
-      time: isoTime,
-      ok: z.boolean(),
-      status: z.int().nullable(),
-      error: z.string().nullable(),
-    })
-    .nullable()
-    .describe("Its `status` is null if there was no answer."),
+  ...DeliveryStatus.shape,
 });
 
 const step = { region: orNull(Region).describe("Where it runs now; null if it did not answer.") };

@@ -60,7 +60,7 @@ export function frameOf(given: Record<string, unknown>, now: number): ClientFram
       const from = given.from == null ? undefined : Math.floor(parseGivenTime(given.from, now));
       if (Number.isNaN(from)) return bad(id, `"from" ${timeRule}.`);
       if (from !== undefined && alert != null)
-        return bad(id, 'The changes of an alert are not kept, so it takes no "from".');
+        return bad(id, 'An alert takes no "from". Read its earlier changes from /v1/alerts/NAME/history.');
       return { type, id, interest, from, cursor: typeof cursor === "string" ? cursor : undefined, ack: ack === true };
     }
     case "unsubscribe":

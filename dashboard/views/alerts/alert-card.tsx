@@ -8,15 +8,18 @@ import { Warnings } from "../../parts/notes.tsx";
 const groupsMax = 24;
 
 export function AlertCard({ alert, remove }: { alert: AlertDetails; remove(): Promise<void> }) {
-  const { name, firing, firingCount, pendingCount, overflow, stopped } = alert;
+  const { name, firing, firingCount, pendingCount, blind, waiting, muted } = alert;
   const shown = firing.slice(0, groupsMax).map((group) => formatPairs(group) || "the whole result");
   return (
     <article class="card" aria-label={name}>
       <header>
         <h2>{name}</h2>
-        <span class={firingCount > 0 ? "badge bad" : "badge good"}>
-          {firingCount > 0 ? `${formatNumber(firingCount)} firing` : "Quiet"}
-        </span>
+        {firingCount > 0 && <span class="badge bad">{formatNumber(firingCount)} firing</span>}
+        {blind.length > 0 && <span class="badge warn">Cannot see</span>}
+        {firingCount + blind.length === 0 && <span class="badge good">Quiet</span>}
+        {muted.length > 0 && (
+          <span class="badge warn">{muted.some(({ group }) => !group) ? "Muted" : "Partly muted"}</span>
+        )}
         {pendingCount > 0 && <span class="badge warn">{formatNumber(pendingCount)} pending</span>}
         <span class="actions">
           <Confirm verb="Delete" subject={name} act={remove} />
@@ -34,10 +37,7 @@ export function AlertCard({ alert, remove }: { alert: AlertDetails; remove(): Pr
             {firingCount > shown.length && `and ${formatNumber(firingCount - shown.length)} more`}
           </p>
         )}
-        {overflow && (
-          <Warnings warnings={["It passes over some groups: it, or its query's last result, has no room for all."]} />
-        )}
-        {stopped && <Warnings warnings={["It judges nothing, since its query has been stopped."]} />}
+        <Warnings warnings={waiting ? [...blind, waiting.reason] : blind} />
       </div>
       <Delivery {...alert} />
     </article>
@@ -48,24 +48,35 @@ function Rule({ alert }: { alert: AlertDetails }) {
   if ("stream" in alert) {
     return (
       <p>
-        When a source of <a href={linkTo("sources", alert.stream)}>{alert.stream}</a> is silent for {alert.silent}.
+        When a source of <a href={linkTo("sources", alert.stream)}>{alert.stream}</a> is silent for {alert.silent}
+        {alert.where && (
+          <>
+            , where <code>{alert.where}</code>
+          </>
+        )}
+        .
       </p>
     );
   }
   return (
     <p>
       When <code>{alert.when}</code> in <a href={linkTo("query", alert.query)}>{alert.query}</a>
-      {alert.for !== "0s" && `, for ${alert.for}`}.{alert.missing === "resolve" && " A group that is absent resolves."}
+      {alert.for !== "0s" && `, for ${alert.for}`}
+      {alert.clear && (
+        <>
+          , until <code>{alert.clear}</code>
+        </>
+      )}
+      .{alert.missing === "resolve" && " A group that is absent resolves."}
     </p>
   );
 }
 
-function Delivery({ webhook, lastDelivery: last, undelivered, abandoned }: AlertDetails) {
-  if (!webhook) return <p class="foot">No webhook. Subscribers hear of its changes.</p>;
+function Delivery({ notify, lastDelivery: last, undelivered, abandoned }: AlertDetails) {
+  if (notify.length === 0) return <p class="foot">No receiver. Subscribers hear of its changes.</p>;
   return (
     <p class="foot">
-      {/* The rest of a webhook's URL is often a secret. */}
-      Webhook to {new URL(webhook).host}.{" "}
+      Sends to {notify.map(({ format, url }) => `${new URL(url).host} (${format})`).join(", ")}.{" "}
       {last ? (
         <span class={last.ok ? undefined : "bad"}>
           Last delivery {last.ok ? "succeeded" : "failed"} <Ago time={last.time} /> (

@@ -6,7 +6,7 @@ import { limits } from "../../../core/protocol/limits.ts";
 import type { RequestOf } from "../../../core/protocol/messages/messages.ts";
 import type { FeedRequest, Replication } from "../../../core/protocol/messages/operators.ts";
 import { done, type Reply } from "../../../core/protocol/messages/reply.ts";
-import { type AlertWork, subjectOf } from "../../../core/protocol/metadata/alerts.ts";
+import { type AlertWork, type FieldsRead, subjectOf } from "../../../core/protocol/metadata/alerts.ts";
 import type { AlertStatus } from "../../../core/protocol/schemas/replies.ts";
 import { never, parseDuration } from "../../../core/protocol/time.ts";
 import type { Port } from "../../../runtime/port.ts";
@@ -14,22 +14,22 @@ import type { Records } from "../../../runtime/storage/records.ts";
 import type { Output } from "../delivery/output.ts";
 import type { Evaluator } from "./evaluator.ts";
 import { Mutes } from "./mutes.ts";
+import { Notifier } from "./notify/notifier.ts";
 import { ResultEvaluator } from "./result-evaluator.ts";
 import { SilenceEvaluator } from "./silence-evaluator.ts";
 import { upgradeGroups } from "./upgrade.ts";
-import { Webhooks } from "./webhooks.ts";
 
 /**
  * The work of an alert's operator: evaluates the rule, and sends each change to subscribers and receivers. A group's
  * change is stored in the same commit as its messages, so each change has exactly one message, even across a restart.
  */
 export class Alert {
+  readonly notifier: Notifier;
   readonly #port: Port;
   readonly #records: Records;
   readonly #output: Output;
   readonly #pages: GroupPages;
   readonly #mutes: Mutes;
-  readonly #webhooks: Webhooks;
   #work: AlertWork;
   #evaluator: Evaluator;
 
@@ -41,7 +41,7 @@ export class Alert {
     this.#pages = new GroupPages(records);
     upgradeGroups(records, work.rule, this.#pages, port.now());
     this.#mutes = new Mutes(records);
-    this.#webhooks = new Webhooks(port, records, { target: () => this.#work, runDue: () => output.runDue() });
+    this.notifier = new Notifier(port, records, { target: () => this.#work, runDue: () => output.runDue() });
     this.#evaluator = this.#newEvaluator();
   }
 
@@ -58,13 +58,17 @@ export class Alert {
       blind: pages.full ? [...blind, full] : blind,
       waiting,
       muted: this.#mutes.status,
-      ...this.#webhooks.status,
+      ...this.notifier.status,
     };
   }
 
   /** For an alert on silence, which has no input to say so. */
   get replication(): Replication | undefined {
     return this.#evaluator instanceof SilenceEvaluator ? this.#evaluator.replication : undefined;
+  }
+
+  get reads(): FieldsRead[] {
+    return this.#evaluator.reads;
   }
 
   get wantsPresence(): boolean {
@@ -75,7 +79,7 @@ export class Alert {
   redefine(work: AlertWork): void {
     const before = this.#work;
     this.#work = work;
-    this.#webhooks.targetChanged();
+    this.notifier.targetChanged();
     if (JSON.stringify(before.rule) === JSON.stringify(work.rule)) return;
     if (subjectOf(before.rule) === subjectOf(work.rule)) this.#evaluator.redefine(work.rule);
     else {
@@ -122,7 +126,7 @@ export class Alert {
   advance(): number {
     const { pump } = this.#evaluator;
     this.#announce([]);
-    const times = [this.#evaluator.advance(), this.#remind(), this.#mutes.endsAt, this.#webhooks.pump()];
+    const times = [this.#evaluator.advance(), this.#remind(), this.#mutes.endsAt, this.notifier.pump()];
     return Math.min(pump.ready ? this.#port.now() : pump.checkAt(never), ...times);
   }
 
@@ -154,10 +158,7 @@ export class Alert {
       change: messageOf(this.#work.name, change),
       muted: this.#mutes.withholds(change),
     }));
-    for (const { key, change, muted } of items) {
-      if (muted) continue;
-      this.#output.sendAlert(JSON.stringify(change));
-      this.#webhooks.push(key, JSON.stringify(change));
-    }
+    for (const { change, muted } of items) if (!muted) this.#output.sendAlert(JSON.stringify(change));
+    if (items.length > 0) this.notifier.push(items);
   }
 }

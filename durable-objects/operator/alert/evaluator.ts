@@ -1,5 +1,5 @@
 import type { Change } from "../../../core/alerts/group.ts";
-import type { Rule } from "../../../core/protocol/metadata/alerts.ts";
+import type { FieldsRead, Rule } from "../../../core/protocol/metadata/alerts.ts";
 import type { Pump } from "../../../runtime/pump.ts";
 
 /** Takes an evaluator's changes, in the commit that stores the groups' states. */
@@ -10,6 +10,7 @@ export interface Evaluator {
   /** Its calls to other objects. Only an alarm or a Worker's call may run it. */
   readonly pump: Pump;
 
+  readonly reads: FieldsRead[];
   /** Judges what has fallen due, and returns when more will. */
   advance(): number;
   /** For a new rule on the same query or stream. Groups that are firing go on until the new rule resolves them. */

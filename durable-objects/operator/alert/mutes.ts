@@ -1,5 +1,4 @@
-import type { Change } from "../../../core/alerts/group.ts";
-import { valuesOf } from "../../../core/alerts/group.ts";
+import { type Change, valuesOf } from "../../../core/alerts/group.ts";
 import { getOrCreate } from "../../../core/lists.ts";
 import { limits } from "../../../core/protocol/limits.ts";
 import { done, type Reply } from "../../../core/protocol/messages/reply.ts";

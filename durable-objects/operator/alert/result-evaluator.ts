@@ -6,7 +6,7 @@ import { type Lineage, traceLineage } from "../../../core/alerts/lineage.ts";
 import { ResultJudge } from "../../../core/alerts/result-judge.ts";
 import { resultPlanOf } from "../../../core/folds/query-set.ts";
 import type { FeedRequest } from "../../../core/protocol/messages/operators.ts";
-import type { ResultRule } from "../../../core/protocol/metadata/alerts.ts";
+import type { FieldsRead, ResultRule } from "../../../core/protocol/metadata/alerts.ts";
 import type { AlertStatus } from "../../../core/protocol/schemas/replies.ts";
 import { floorTo, formatTime, never } from "../../../core/protocol/time.ts";
 import { shapeOf } from "../../../core/sql/plan/derived/shape.ts";
@@ -63,6 +63,10 @@ export class ResultEvaluator implements Evaluator {
 
   get wantsPresence(): boolean {
     return this.#traced.lineage.filters;
+  }
+
+  get reads(): FieldsRead[] {
+    return this.#traced.lineage.origins.map(({ stream, fields }) => ({ stream, fields }));
   }
 
   get status(): Pick<AlertStatus, "overflow" | "stopped" | "blind" | "waiting"> {

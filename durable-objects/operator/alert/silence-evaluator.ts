@@ -5,12 +5,14 @@ import { listSources } from "../../../control/streams/sources.ts";
 import { type Change, fire, groupKeyOf, newGroupState, resolve } from "../../../core/alerts/group.ts";
 import type { GroupPages } from "../../../core/alerts/group-pages.ts";
 import { silentAt, sourceFilter } from "../../../core/alerts/silence.ts";
+import { fieldsIn } from "../../../core/archive/pruning.ts";
 import { type Spans, union } from "../../../core/archive/spans.ts";
 import type { Replication } from "../../../core/protocol/messages/operators.ts";
-import type { SilenceRule } from "../../../core/protocol/metadata/alerts.ts";
+import type { FieldsRead, SilenceRule } from "../../../core/protocol/metadata/alerts.ts";
 import type { Directory } from "../../../core/protocol/metadata/directory.ts";
 import { tuningOf } from "../../../core/protocol/metadata/settings.ts";
 import { formatTime, never, parseDuration } from "../../../core/protocol/time.ts";
+import { parseExpression } from "../../../core/sql/parse/parse.ts";
 import type { Port } from "../../../runtime/port.ts";
 import { Pump } from "../../../runtime/pump.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
@@ -78,6 +80,11 @@ export class SilenceEvaluator implements Evaluator {
   /** Undefined before the first round. */
   get replication(): Replication | undefined {
     return this.#round && (this.#round.replication ?? "near");
+  }
+
+  get reads(): FieldsRead[] {
+    const { stream, where } = this.#rule!;
+    return [{ stream: stream.name, fields: where === undefined ? [] : fieldsIn([parseExpression(where)]) }];
   }
 
   get forgetsThrough(): number {

@@ -1,7 +1,6 @@
 import type { DirectoryHolder } from "../../../cluster/directory/editor.ts";
 import { askOperator } from "../../../cluster/operators/locator.ts";
-import type { PublishedResult } from "../../../core/protocol/data/result.ts";
-import { charactersIn } from "../../../core/protocol/data/result.ts";
+import { charactersIn, type PublishedResult } from "../../../core/protocol/data/result.ts";
 import type { RecordRequest } from "../../../core/protocol/messages/operators.ts";
 import { hostIn, incarnationOf } from "../../../core/protocol/names.ts";
 import { never } from "../../../core/protocol/time.ts";

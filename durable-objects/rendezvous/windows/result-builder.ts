@@ -1,6 +1,5 @@
 import type { PartialAggregate } from "../../../core/folds/partial-aggregate.ts";
-import type { Presence } from "../../../core/folds/presence.ts";
-import { presenceOf } from "../../../core/folds/presence.ts";
+import { type Presence, presenceOf } from "../../../core/folds/presence.ts";
 import { paneKindOf, type Query } from "../../../core/folds/query-set.ts";
 import { type PublishedResult, serializeResult } from "../../../core/protocol/data/result.ts";
 import type { Flag } from "../../../core/protocol/schemas/replies.ts";

@@ -1,7 +1,6 @@
 import { withStops } from "../../../cluster/directory/query-stops.ts";
 import { RevisionLog } from "../../../cluster/revision-log.ts";
-import type { TimeSpan } from "../../../core/archive/spans.ts";
-import { hullOf, spanHolding, union } from "../../../core/archive/spans.ts";
+import { hullOf, spanHolding, type TimeSpan, union } from "../../../core/archive/spans.ts";
 import { newQuerySet, type PaneSet, type Query, type QuerySet, querySetOf } from "../../../core/folds/query-set.ts";
 import { append } from "../../../core/lists.ts";
 import type { Parcel } from "../../../core/protocol/data/parcel.ts";

@@ -3,8 +3,17 @@ import { alerting, bySite } from "../../support/alerting.ts";
 import { iso, minute, T, World } from "../../support/world.ts";
 
 const counts = "SELECT site, COUNT(*) AS n, AVG(v) AS mean FROM s GROUP BY site WINDOW 1m";
-const minutes = [{ oslo: 9, rome: 1 }, { oslo: 9 }, { oslo: 4, rome: 9 }, {}, { oslo: 1 }, { oslo: 9, rome: 1 }, { oslo: 1 }];
-const bySiteAndTime = (changes) => changes.toSorted((left, right) => (left.group.site ?? "").localeCompare(right.group.site));
+const minutes = [
+  { oslo: 9, rome: 1 },
+  { oslo: 9 },
+  { oslo: 4, rome: 9 },
+  {},
+  { oslo: 1 },
+  { oslo: 9, rome: 1 },
+  { oslo: 1 },
+];
+const bySiteAndTime = (changes) =>
+  changes.toSorted((left, right) => (left.group.site ?? "").localeCompare(right.group.site));
 
 test.each([
   [counts, { when: "mean > 5", for: "1m" }],
@@ -19,13 +28,24 @@ test.each([
   const world = await alerting({ query: "q", when: "FALSE" }, { sql, clock: "manual", replicas: 0 });
   if (rule.query === "d") await world.query("d", "SELECT * FROM q WHERE mean > 5");
   await world.put(rule);
-  await world.send(minutes.flatMap((values, index) => Object.entries(values).map(([site, v]) => ({ site, v, time: T + index * minute }))));
+  await world.send(
+    minutes.flatMap((values, index) =>
+      Object.entries(values).map(([site, v]) => ({ site, v, time: T + index * minute })),
+    ),
+  );
   await world.seal(T + 9 * minute);
   await world.pass(1000);
   const preview = await world.run(world.worker.previewAlert({ ...rule }, { from: T - minute }));
   expect(preview.changes.length).toBeGreaterThan(1);
-  expect(bySiteAndTime(preview.changes).map((change) => ({ ...change, alert: "a" }))).toEqual(bySiteAndTime(world.changes()));
-  expect(preview).toMatchObject({ truncated: false, complete: true, warnings: [], firingCount: (await world.status()).firingCount });
+  expect(bySiteAndTime(preview.changes).map((change) => ({ ...change, alert: "a" }))).toEqual(
+    bySiteAndTime(world.changes()),
+  );
+  expect(preview).toMatchObject({
+    truncated: false,
+    complete: true,
+    warnings: [],
+    firingCount: (await world.status()).firingCount,
+  });
 });
 
 test("a preview reads stored readings from before its query, within its range, and counts reminders", async () => {
@@ -46,7 +66,9 @@ test("a preview on silence finds the gaps in the stored readings of the sources 
   const world = await World.start({ sql: "" });
   const at = (source, kind, agos) => agos.map((ago) => ({ source, kind, time: T - ago * minute }));
   await world.send([...at("a", 1, [30, 26, 20, 16, 12, 8, 4]), ...at("b", 1, [30, 27]), ...at("c", 2, [30])]);
-  const { changes, firingCount } = await world.run(world.worker.previewAlert({ stream: "s", silent: "5m", where: "kind = 1" }));
+  const { changes, firingCount } = await world.run(
+    world.worker.previewAlert({ stream: "s", silent: "5m", where: "kind = 1" }),
+  );
   expect(changes.map(({ state, group, time }) => [state, group.source, (T - Date.parse(time)) / minute])).toEqual([
     ["firing", "b", 22],
     ["firing", "a", 21],

@@ -21,13 +21,24 @@ describe("a group that is filtered out resolves, and one with no readings does n
     ["WHERE, in rolling windows", [hot.replace("1m", "40s EVERY 2s").replace("40s", "1m")]],
     ["a filter over a query", [bySite, "SELECT * FROM q WHERE mean > 5"]],
     ["a map over a WHERE", [hot, "SELECT site AS place, mean + 0 AS mean FROM q"]],
-    ["a roll-up of a HAVING", [`${bySite.replace("1m", "30s")} HAVING mean > 5`, "SELECT site, MAX(mean) AS mean FROM q GROUP BY site WINDOW 1m"]],
+    [
+      "a roll-up of a HAVING",
+      [
+        `${bySite.replace("1m", "30s")} HAVING mean > 5`,
+        "SELECT site, MAX(mean) AS mean FROM q GROUP BY site WINDOW 1m",
+      ],
+    ],
     ["a join with a WHERE", [hot, counts, "SELECT site, q.mean AS mean, n FROM d JOIN q USING (site)"]],
     ["a union", [hot, "SELECT 'a' AS kind, site, mean FROM q UNION ALL SELECT 'b', site, mean FROM q WHERE mean > 99"]],
   ])("%s", async (_, queries) => {
     const world = await alertingOn(queries, { when: "mean > 5" });
     await world.minutes({ oslo: 9, rome: 9 }, { oslo: 1, lima: 2, bern: 2 }, {});
-    expect(world.story().map((line) => line.replace(" a ", " ")).sort()).toEqual(["firing oslo", "firing rome", "resolved oslo"]);
+    expect(
+      world
+        .story()
+        .map((line) => line.replace(" a ", " "))
+        .sort(),
+    ).toEqual(["firing oslo", "firing rome", "resolved oslo"]);
   });
 
   test("a whole query over a filter", async () => {
@@ -47,7 +58,8 @@ describe("a group that is filtered out resolves, and one with no readings does n
   });
 
   test("a reading that fails another part of WHERE, or lacks the value, is no all-clear", async () => {
-    const sql = "SELECT site, AVG(v) AS mean, MIN(volts) FROM s WHERE v > 5 AND volts > 3 AND kind = 'a' GROUP BY site WINDOW 1m";
+    const sql =
+      "SELECT site, AVG(v) AS mean, MIN(volts) FROM s WHERE v > 5 AND volts > 3 AND kind = 'a' GROUP BY site WINDOW 1m";
     const world = await alertingOn([sql], { when: "mean > 5" });
     const good = { site: "oslo", v: 9, volts: 4, kind: "a" };
     for (const change of [{}, { volts: 1 }, { kind: "b" }, { v: null }, { v: 1 }]) {
@@ -65,7 +77,11 @@ describe("a group with no readings", () => {
   test.each([
     ["n = 0", [counts], ["firing rome"]],
     ["per_second = 0", [counts, "SELECT site, n / 60 AS per_second FROM q"], ["firing rome"]],
-    ["total = 0", [counts.replace("1m", "30s"), "SELECT site, SUM(n) AS total FROM q GROUP BY site WINDOW 1m"], ["firing rome"]],
+    [
+      "total = 0",
+      [counts.replace("1m", "30s"), "SELECT site, SUM(n) AS total FROM q GROUP BY site WINDOW 1m"],
+      ["firing rome"],
+    ],
     ["n > 0", [counts], ["firing oslo", "firing rome", "resolved rome"]],
     ["n > 0 AND mean > 5", [counts], ["firing oslo", "firing rome"]],
     ["mean IS NULL", [counts], []],
@@ -82,7 +98,15 @@ describe("a group with no readings", () => {
     expect(world.story()).toEqual([]);
     await world.pass(20 * second);
     expect(world.changes()).toEqual([
-      { type: "alert", alert: "a", state: "firing", group: { site: "oslo" }, row: { site: "oslo", mean: 9 }, since: iso(T + 2 * minute), time: iso(T + 12 * minute) },
+      {
+        type: "alert",
+        alert: "a",
+        state: "firing",
+        group: { site: "oslo" },
+        row: { site: "oslo", mean: 9 },
+        since: iso(T + 2 * minute),
+        time: iso(T + 12 * minute),
+      },
     ]);
   });
 

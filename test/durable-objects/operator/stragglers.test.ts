@@ -113,6 +113,8 @@ describe("while a leaf is away", () => {
     await world.until(T + 8 * minute);
     expect(world.story()).toHaveLength(2);
     await world.pass(30 * second);
-    expect(world.changes().slice(1)).toMatchObject(["lima", "rome"].map((site) => ({ group: { site }, complete: false })));
+    expect(world.changes().slice(1)).toMatchObject(
+      ["lima", "rome"].map((site) => ({ group: { site }, complete: false })),
+    );
   });
 });

@@ -128,6 +128,12 @@ test("real requests and replies fit their schemas, on every route", async () => 
   for (const query of ["format=rows", "format=csv"])
     await call("GET /v1/queries/{name}/results", 200, { ...rooms, query });
   for (const name of ["busy", "quiet"]) await call("GET /v1/alerts/{name}", 200, { name });
+  await call("GET /v1/alerts/{name}/history", 200, { name: "busy", query: "limit=1" });
+  await call("POST /v1/alerts/{name}/test", 200, { name: "busy" });
+  await call("POST /v1/alerts/{name}/preview", 200, { name: "busy", body: { when: "n > 0" } });
+  await call("POST /v1/alerts/{name}/mute", 200, { name: "busy", body: { for: "1h" } });
+  const [firing] = (await api.ok("GET", "/v1/alerts/busy")).firing;
+  await call("DELETE /v1/alerts/{name}/groups", 204, { name: "busy", query: `group=${JSON.stringify(firing)}` });
   for (const list of ["streams", "queries", "alerts", "tokens", "limits", "usage"]) await call(`GET /v1/${list}`, 200);
   for (const path of ["/", "/health", "/metrics", "/openapi.json"]) await call(`GET ${path}`, 200);
   await call("GET /assets/{file}", 404, { file: "missing.js" });
