@@ -1,4 +1,4 @@
-import type { Presence, PresentGroups } from "../folds/presence.ts";
+import { cutShort, type Presence, type PresentGroups } from "../folds/presence.ts";
 import { getColumn, type Row } from "../sql/plan/plan.ts";
 import type { Lineage, Origin } from "./lineage.ts";
 
@@ -12,7 +12,7 @@ export function groupsWithReadings(
   keys: readonly string[],
   known: () => Row[],
 ): Row[] {
-  const lists: PresentGroups[] = presence.map((json) => JSON.parse(json));
+  const lists: PresentGroups[] = presence.flatMap((json) => (json === cutShort ? [] : JSON.parse(json)));
   const all = lineage.origins.map((origin) => {
     const names = keys.filter((name) => [...origin.keys, ...origin.constants].some(({ key }) => key === name));
     return { names, groups: lists.flatMap((list) => groupsIn(list, origin, names)) };

@@ -1,5 +1,6 @@
 import { limits } from "../protocol/limits.ts";
 import { never } from "../protocol/time.ts";
+import { type Arrival, isOftenOverturned, usualDelayMs, withArrival } from "./delays.ts";
 import { type Change, fire, type GroupState, groupKeyOf, keptRow, resolve } from "./group.ts";
 import { awaited, endAfter, endBy, type Horizon, includes } from "./horizon.ts";
 import {
@@ -12,14 +13,11 @@ import {
   type Streak,
   shortened,
   streaksOf,
+  type Verdict,
   withRun,
 } from "./timeline.ts";
 import type { Finding, Verdicts } from "./verdicts.ts";
 
-/** A group's usual delay is the largest of this many. */
-const delaysKept = 10;
-/** A late group is given one window more than it took, within these bounds, since its readings drift across windows. */
-const marginMs = { least: 2000, most: 5 * 60_000 } as const;
 /** Earlier true windows are told of once no more have come for this long, so that a backlog makes one message. */
 const quietMs = 3000;
 
@@ -71,16 +69,17 @@ export class GroupJudge {
     const isNewer = end > state.newest;
     const isNewest = end >= state.newest;
     state.newest = Math.max(state.newest, end);
-    const isOverturned = (runAt(state.runs, end)?.verdict ?? "unknown") !== sighting.verdict;
+    const before = runAt(state.runs, end)?.verdict ?? "unknown";
     const rewritten = end > horizon.from && this.#write(sighting, isNewer, isNewest);
-    if (isNewer || (rewritten && isOverturned && end >= state.newest - horizon.window.lengthMs))
-      this.#noteDelay(sighting);
+    if (isNewer) this.#noteArrival(sighting, "unknown");
+    else if (rewritten && before !== sighting.verdict) this.#noteArrival(sighting, before);
     if (end <= horizon.from) return;
-    if (isNewest) this.#decide(end);
-    else if (rewritten && state.untold) state.untold.changedAt = this.#hearing.now;
+    if (rewritten && !isNewest) this.#noteStraggler(end);
+    if (isNewest || (rewritten && (this.#lastCounted?.to ?? end) <= end)) this.#decide(end);
     // An earlier window may show that the condition, which holds now, has held for long enough.
-    if (!isNewest && rewritten && state.pending) this.#decide(state.newest);
+    else if (rewritten && state.pending) this.#decide(this.#lastCounted!.to);
     this.#catchUp(horizon, never);
+    if (state.runs.length > 2 * this.#hearing.runsMax) this.#trim();
   }
 
   /** The group is missed from its first row on, even if later windows have come before it. */
@@ -114,7 +113,7 @@ export class GroupJudge {
     const waits = absenceMatters || state.pending || state.runs.some(({ provisional }) => provisional);
     const dueAt = Math.min(tellAt, waits ? this.#nextDueAt() : never);
     const [watchedBefore, dueAtBefore] = [state.watched, state.dueAt];
-    state.watched = waits || state.untold ? true : undefined;
+    state.watched = waits || state.untoldSince !== undefined ? true : undefined;
     state.dueAt = dueAt < never ? dueAt : undefined;
     this.changed ||= state.watched !== watchedBefore || state.dueAt !== dueAtBefore;
   }
@@ -131,8 +130,9 @@ export class GroupJudge {
     return this.#absence;
   }
 
-  get #delayMs(): number {
-    return Math.max(0, ...(this.#state.delaysMs ?? []));
+  /** The newest run that has a say in the group's state. */
+  get #lastCounted(): Run | undefined {
+    return this.#state.runs.findLast(({ provisional, verdict }) => !provisional && verdict !== "unknown");
   }
 
   get #streaks(): Streak[] {
@@ -147,7 +147,8 @@ export class GroupJudge {
     const isAwaited = includes(awaited(this.#horizon, now), end);
     const isLow = row !== null && verdicts.restsOnLowCounts(row);
     // A verdict that is not true needs no waiting for, unless it would end something.
-    const doubtful = verdict === "true" ? isLow : (isLow || isAwaited) && Boolean(state.firing ?? state.pending);
+    const mayBeWrong = verdict === "true" ? isLow : (isLow || isAwaited) && Boolean(state.firing ?? state.pending);
+    const doubtful = mayBeWrong || (verdict !== "unknown" && isOftenOverturned(state.delays, verdict === "true"));
     const known = runAt(state.runs, end);
     const run: Run = { from: end, to: end, verdict, ...(row && { row }) };
     if (!isNewer && (known?.verdict ?? "unknown") === verdict && (doubtful || !known?.provisional)) {
@@ -166,13 +167,21 @@ export class GroupJudge {
     return true;
   }
 
-  #noteDelay({ end, isRevision, horizon }: Sighting): void {
+  /** `before` is the verdict that the window had. */
+  #noteArrival({ end, verdict, isRevision, horizon }: Sighting, before: Verdict): void {
     const state = this.#state;
-    const isLate = isRevision && horizon.clocks === "";
-    const margin = Math.min(marginMs.most, Math.max(marginMs.least, this.#everyMs));
-    const delayMs = isLate ? Math.max(0, Math.ceil(this.#hearing.now - end)) + margin : 0;
-    const delaysMs = [...(state.delaysMs ?? []), delayMs].slice(-delaysKept);
-    state.delaysMs = delaysMs.some(Boolean) ? delaysMs : undefined;
+    if (horizon.clocks !== "") return;
+    const arrival: Arrival = { end, lateMs: isRevision ? Math.max(0, Math.ceil(this.#hearing.now - end)) : null };
+    if (before === "true") arrival.wasTrue = true;
+    else if (before !== "unknown" && verdict === "true") arrival.becameTrue = true;
+    state.delays = withArrival(state.delays, arrival, state.newest, horizon.window);
+  }
+
+  #noteStraggler(end: number): void {
+    const { backlog } = this.#state;
+    const { now } = this.#hearing;
+    const isSame = backlog !== undefined && now < backlog.changedAt + limits.alertWaitMsMax;
+    this.#state.backlog = { changedAt: now, newest: isSame ? Math.max(backlog.newest, end) : end };
   }
 
   /** Judges the group's absence, and its provisional verdicts, in the windows up to `limit` that have had their time. */
@@ -183,7 +192,7 @@ export class GroupJudge {
     if (horizon.closed === null) return;
     const from = endAfter(horizon, Math.max(state.through, horizon.from));
     const held = awaited(horizon, now).find(({ to }) => to >= from)?.from ?? never;
-    const arrived = state.delaysMs ? now - this.#delayMs : never;
+    const arrived = state.delays ? now - usualDelayMs(state.delays) : never;
     const to = endBy(horizon, Math.min(limit, horizon.closed, arrived, held - 1));
     if (to < from) return;
 
@@ -217,7 +226,7 @@ export class GroupJudge {
   #decide(from: number): void {
     const state = this.#state;
     const { forMs, now } = this.#hearing;
-    const last = state.runs.findLast(({ provisional, verdict }) => !provisional && verdict !== "unknown");
+    const last = this.#lastCounted;
     if (state.firing && last?.verdict === "false" && last.to >= from)
       this.#tell(resolve(state, { time: Math.max(last.from, from), row: last.row ?? null }));
 
@@ -242,10 +251,13 @@ export class GroupJudge {
     const isUntold = ({ since, through, episode }: Streak) =>
       through !== undefined && through - since >= forMs && !episode.some(({ told }) => told);
     const streaks = this.#streaks.filter(isUntold);
-    state.untold = streaks.length > 0 ? (state.untold ?? { foundAt: now, changedAt: now }) : undefined;
-    if (!state.untold) return never;
-    const { foundAt, changedAt } = state.untold;
-    const tellAt = Math.min(foundAt + limits.alertWaitMsMax, this.#horizon.rebuilding ? never : changedAt + quietMs);
+    state.untoldSince = streaks.length > 0 ? (state.untoldSince ?? now) : undefined;
+    if (state.untoldSince === undefined) return never;
+    const { changedAt = 0, newest } = state.backlog ?? {};
+    // A backlog that ends on true windows may go on in another request, and show that they did not last.
+    const mayGoOn = streaks.some(({ since, last }) => last.to === newest && last.to - since < forMs);
+    const quietAt = this.#horizon.rebuilding || mayGoOn ? never : Math.max(state.untoldSince, changedAt) + quietMs;
+    const tellAt = Math.min(state.untoldSince + limits.alertWaitMsMax, quietAt);
     if (tellAt > now) return tellAt;
 
     const { group } = state;
@@ -256,7 +268,7 @@ export class GroupJudge {
       this.#tell({ ...about, state: "firing", late: true, past: true });
       for (const run of episode) run.told = true;
     }
-    state.untold = undefined;
+    state.untoldSince = undefined;
     this.changed = true;
     return never;
   }
@@ -275,18 +287,23 @@ export class GroupJudge {
     const end = endAfter(horizon, Math.max(this.#state.through, horizon.from));
     if (horizon.closed === null || end > horizon.closed) return never;
     const heldUntil = awaited(horizon, this.#hearing.now).find(({ from, to }) => from <= end && end <= to)?.until ?? 0;
-    return Math.ceil(Math.max(heldUntil, this.#state.delaysMs ? end + this.#delayMs : 0) / 1000) * 1000;
+    return (
+      Math.ceil(Math.max(heldUntil, this.#state.delays ? end + usualDelayMs(this.#state.delays) : 0) / 1000) * 1000
+    );
   }
 
   /** Drops the rows that no message will need, and keeps the timeline within its limit. */
   #trim(): void {
     const state = this.#state;
     const lean = state.runs.map(({ row, ...run }): Run => {
-      const kept = run.provisional || (run.verdict === "true" && !run.told) ? keptRow(row) : undefined;
+      const kept =
+        run.provisional || (run.verdict === "true" && (!run.told || state.pending)) ? keptRow(row) : undefined;
       return kept ? { ...run, row: kept } : run;
     });
     const { runs, forgotten } = shortened(joined(lean, this.#everyMs), this.#hearing.runsMax);
     state.runs = runs;
+    if (state.backlog && this.#hearing.now >= state.backlog.changedAt + limits.alertWaitMsMax)
+      state.backlog = undefined;
     // Without those runs, an episode that has been told of could be told of again.
     if (forgotten !== undefined) state.forgotten = forgotten;
   }

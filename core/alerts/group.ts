@@ -2,12 +2,13 @@ import { digest } from "../protocol/hash.ts";
 import type { AlertChange } from "../protocol/metadata/alerts.ts";
 import { earliestMs, formatTime } from "../protocol/time.ts";
 import { getColumn, type Row } from "../sql/plan/plan.ts";
+import type { Delay } from "./delays.ts";
 import type { Run } from "./timeline.ts";
 
 /** A longer row is sent with the change that it makes, but is not stored for later messages. */
 const keptRowCharactersMax = 4096;
 
-/** What an alert remembers of one group. An alert on silence uses only the first three. Windows are named by their ends. */
+/** What an alert remembers of one group. Windows are named by their ends. */
 export interface GroupState {
   group: Row;
   /** `toldAt` is when it fired or was last repeated, by the wall clock. */
@@ -15,6 +16,7 @@ export interface GroupState {
   /** What happened to it up to this time is ignored, because it was forgotten. */
   forgotten?: number | undefined;
 
+  // The rest is for alerts on results.
   runs: Run[];
   /** Its newest window with readings. */
   newest: number;
@@ -22,12 +24,15 @@ export interface GroupState {
   through: number;
   /** It has had a row. Until then it is known only from readings that were filtered out, and is not missed. */
   seen?: true | undefined;
-  /** How long after their ends its last windows came, with a margin. Absent if all were on time. */
-  delaysMs?: number[] | undefined;
-  /** It has earlier true windows to tell of, once more of them have stopped coming. */
-  untold?: { foundAt: number; changedAt: number } | undefined;
+  /** Of its last windows with readings. Absent if all were on time. */
+  delays?: Delay[] | undefined;
+  /** When windows before its newest last changed, and the newest of those that have changed lately. */
+  backlog?: { changedAt: number; newest: number } | undefined;
+  /** Since when it has had earlier true windows to tell of, which wait for the rest of their backlog. */
+  untoldSince?: number | undefined;
 
-  /** These three follow from the rest, and let a page be passed over. `when` holds, but not yet for long enough. */
+  // What follows is worked out from the above, and summed up for each page.
+  /** `when` holds, but not yet for long enough. */
   pending?: true | undefined;
   /** A window in which it has no row could change its state. */
   watched?: true | undefined;

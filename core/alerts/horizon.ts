@@ -1,3 +1,4 @@
+import { cutShort } from "../folds/presence.ts";
 import { limits } from "../protocol/limits.ts";
 import type { OutputStatus, WindowRows } from "../protocol/messages/operators.ts";
 import { never } from "../protocol/time.ts";
@@ -65,7 +66,10 @@ export function awaited({ incomplete }: Horizon, now: number): Horizon["incomple
   return incomplete.filter(({ until }) => until > now);
 }
 
-export const lacksGroups = ({ flags }: WindowRows) => flags.includes("overflow") || flags.includes("truncated");
+export const lacksRows = ({ flags }: WindowRows) => flags.includes("overflow") || flags.includes("truncated");
+
+/** Whether a group may have had readings, though the result says nothing of it. */
+export const lacksGroups = (result: WindowRows) => lacksRows(result) || (result.presence?.includes(cutShort) ?? false);
 
 /** Whether a result's rows are judged. Those of a window that the query covers only in part would be too low. */
 export const hasTrueRows = ({ flags }: WindowRows) => !flags.includes("stopped") && !flags.includes("started_midway");
@@ -111,7 +115,7 @@ export function afterResult(before: Horizon, result: WindowRows, status: OutputS
   return {
     ...horizon,
     ...(isFirst && { stopped, closed: stopped ? horizon.closed : end }),
-    ...(!empty && { overflow: lacksGroups(result) || (horizon.overflow && !isFirst) }),
+    ...((!empty || result.presence?.length) && { overflow: lacksGroups(result) || (horizon.overflow && !isFirst) }),
     ...(revision > 1 && { revised: [...others, { end, revision }].slice(-entriesMax) }),
     incomplete:
       result.complete || !hasTrueRows(result)

@@ -16,6 +16,7 @@ import {
   hasTrueRows,
   isNews,
   lacksGroups,
+  lacksRows,
   startsOver,
 } from "./horizon.ts";
 import type { Lineage } from "./lineage.ts";
@@ -84,11 +85,25 @@ export class ResultJudge {
     return this.#judge(newDocket(), ({ dueAt }) => dueAt <= now, now);
   }
 
-  /** For a new condition. It judges only the windows to come, and a group that fires goes on until it resolves it. */
-  startAfresh(): void {
+  /**
+   * For a new rule, which judges only the windows to come. A group that fires goes on until the rule resolves it. With
+   * `sameConditions` the verdicts so far still hold, so a group that is waiting out `for` goes on waiting.
+   */
+  startAfresh({ sameConditions }: { sameConditions: boolean }): void {
     const { from, closed } = this.horizon;
     this.horizon = { ...this.horizon, from: Math.max(from, closed ?? from), nulls: false };
-    this.#resetGroups((state) => ({ ...state, runs: [], untold: undefined, pending: undefined, watched: true }));
+    this.#resetGroups((state) => {
+      const runs = sameConditions
+        ? state.runs.flatMap((run) => (run.provisional ? [] : { ...run, told: true as const }))
+        : [];
+      return {
+        ...state,
+        runs,
+        untoldSince: undefined,
+        pending: sameConditions ? state.pending : undefined,
+        watched: true,
+      };
+    });
   }
 
   #resetGroups(reset: (state: GroupState) => GroupState): void {
@@ -132,7 +147,7 @@ export class ResultJudge {
 
   /** The groups that had readings. If the result has room for all, those that it lacks were filtered out. */
   #withReadings(result: WindowRows, docket: Docket): Row[] {
-    if (!result.presence || !this.#lineage.filters || lacksGroups(result)) return [];
+    if (!result.presence || !this.#lineage.filters || lacksRows(result)) return [];
     const known = () => [...this.#pages.list(({ firing, pending }) => firing + pending > 0), ...docket.groups.values()];
     return groupsWithReadings(result.presence, this.#lineage, this.#verdicts.keys, () =>
       known().map(({ group }) => group),
@@ -145,7 +160,8 @@ export class ResultJudge {
       verdicts: this.#verdicts,
       forMs: parseDuration(this.#rule.for)!,
       now,
-      runsMax: Math.min(runsMax.most, Math.max(runsMax.least, share)),
+      // A manual clock has next to no stragglers, and long batches.
+      runsMax: this.horizon.clocks === "" ? Math.min(runsMax.most, Math.max(runsMax.least, share)) : runsMax.least,
       changes: [],
     };
     const judgeGroup = (stored: GroupState | undefined, key: string) => {

@@ -16,6 +16,9 @@ import type { PartialAggregate } from "./partial-aggregate.ts";
 /** A window's presence, as the JSON of one `PresentGroups` after another. Queries over queries pass it on unread. */
 export type Presence = readonly string[];
 
+/** An entry of a `Presence` that had no room for all the groups. */
+export const cutShort = "cut";
+
 /** Groups of one query of a stream, whose readings failed the same parts of its WHERE. */
 export interface PresentGroups {
   query: string;
@@ -62,7 +65,8 @@ export function presenceOf(query: string, plan: AggregatePlan, partial: PartialA
   const selected = plan.keyPositions.flatMap((positions, key) => positions.map((position) => ({ key, position })));
   const columns = selected.map(({ position }) => plan.columns[position]!);
   const byOutcomes = new Map<string, PresentGroups>();
-  for (const { key: values } of partial.contents().groups) {
+  const { groups: present, other } = partial.contents();
+  for (const { key: values } of present) {
     const outcomes = values.slice(plan.groupBy.length);
     // A reading that lacks the value, such as a heartbeat, says nothing of it.
     if (outcomes.some((outcome) => typeof outcome !== "boolean")) continue;
@@ -70,15 +74,17 @@ export function presenceOf(query: string, plan: AggregatePlan, partial: PartialA
     getOrCreate(byOutcomes, outcomes.join(), create).keys.push(selected.map(({ key }) => values[key]!));
   }
   const texts = Array.from(byOutcomes.values(), (groups) => JSON.stringify(groups));
-  return mergePresence([], texts);
+  return mergePresence(other ? [cutShort] : [], texts);
 }
 
-/** Keeps as much as fits in a message, and `later` first. A group that is left out counts as one with no readings. */
+/** Keeps as much as fits in a message, and `later` first. */
 export function mergePresence(earlier: Presence, later: Presence): Presence {
+  const kept = new Set<string>();
   let room = sizes.messageBytes;
-  return [...new Set([...later, ...earlier])].filter(({ length }) => {
-    const fits = length <= room;
-    if (fits) room -= length;
-    return fits;
-  });
+  for (const entry of new Set([...later, ...earlier])) {
+    const fits = entry.length <= room;
+    kept.add(fits ? entry : cutShort);
+    if (fits) room -= entry.length;
+  }
+  return [...kept];
 }

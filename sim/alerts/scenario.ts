@@ -135,7 +135,7 @@ class AlertScenario {
   /** Sends the delayed readings of one closed window, so that their order is fixed, with some that were sent before. */
   async #sendStragglers(hourStart: number, now: number): Promise<void> {
     const { random } = this.#context;
-    const end = hourStart - random.pick([0, 0, 1, 2]) * hourMs;
+    const end = hourStart - random.pick([0, 0, 0, 1, 2, 3]) * hourMs;
     const stragglers = this.#delayed.filter((reading) => isIn(reading, end) && random.chance(0.8));
     this.#delayed = this.#delayed.filter((reading) => !stragglers.includes(reading));
     if (stragglers.length === 0) return;

@@ -1,8 +1,9 @@
 import { getOrCreate } from "../../core/lists.ts";
 import { hourMs, type Reading, type Row, type RuleModel } from "./rules.ts";
 
-/** The margin on a late group's usual delay, for windows of an hour. */
+/** For windows of an hour: the margin on a late group's usual delay, and the delay that counts as a backlog's. */
 const marginMs = 5 * 60_000;
+const backlogMs = 3 * hourMs;
 
 type Verdict = "true" | "false" | "between" | "unknown";
 
@@ -22,7 +23,8 @@ interface Group {
   newest: number;
   /** Up to this window, the group has had its usual delay. */
   through: number;
-  delaysMs: number[];
+  /** By the window's end: how long it is waited for, and the verdicts that its late readings overturned. */
+  delays: Map<number, { ms: number; overturned: boolean[] }>;
   seen: boolean;
   firingSince: number | null;
   told: Told[];
@@ -100,7 +102,9 @@ export class Twin {
     const counted = row === undefined && this.#rule.reads.includes("n") ? { mean: null, n: 0 } : row;
     const isLow = Boolean(counted) && this.#verdictOn({ ...counted!, n: 1e12 }) !== this.#verdictOn(counted!);
     const isActive = group.firingSince !== null || this.#streaks(group).at(-1)?.isOpen === true;
-    const waits = isLow && (verdict === "true" || isActive);
+    const isDoubted =
+      verdict !== "unknown" && lastDelays(group).some(({ overturned }) => overturned.includes(verdict === "true"));
+    const waits = isDoubted || (isLow && (verdict === "true" || isActive));
     const isOverturned = (known?.verdict ?? "unknown") !== verdict;
     if (!isNewer && !isOverturned && (waits || !known?.waits)) return;
 
@@ -111,15 +115,24 @@ export class Twin {
     }
     group.windows.set(end, { verdict, waits: waits && end > group.through });
     if (verdict === "unknown" && this.#absent(group) === "unknown") group.windows.delete(end);
-    if (isNewer || (isOverturned && end >= group.newest - hourMs))
-      group.delaysMs.push(isRevision ? this.#now - end + marginMs : 0);
-    if (isNewest) this.#decide(group, end, row);
-    else if (isActive && group.firingSince === null) this.#decide(group, group.newest);
+    if (isNewer || isOverturned) this.#noteDelay(group, end, isRevision, isNewer ? undefined : known?.verdict, verdict);
+    const lastCounted = this.#counted(group).findLast(([, each]) => each.verdict !== "unknown")?.[0] ?? end;
+    if (isNewest || lastCounted <= end) this.#decide(group, end, row);
+    else if (isActive && group.firingSince === null) this.#decide(group, lastCounted);
+  }
+
+  #noteDelay(group: Group, end: number, isRevision: boolean, before: Verdict | undefined, after: Verdict): void {
+    const kept = [...group.delays].sort(([left], [right]) => left - right).slice(-10);
+    group.delays = new Map(kept.filter(([, { ms }]) => isRevision || ms <= backlogMs));
+    const delay = getOrCreate(group.delays, end, () => ({ ms: 0, overturned: [] }));
+    if (isRevision) delay.ms = this.#now - end + marginMs;
+    if (before === "true") delay.overturned.push(true);
+    else if (before && before !== "unknown" && after === "true") delay.overturned.push(false);
   }
 
   /** Judges the windows up to `last` for which the group has had its usual delay. */
   #judgeDelayed(group: Group, last: number): void {
-    const delayMs = Math.max(0, ...group.delaysMs.slice(-10));
+    const delayMs = Math.max(0, ...lastDelays(group).map(({ ms }) => ms));
     const first = group.through + hourMs;
     for (let end = first; end <= last && end + delayMs <= this.#now; end += hourMs) {
       const absent = this.#absent(group);
@@ -202,6 +215,13 @@ export class Twin {
   }
 }
 
+function lastDelays({ delays }: Group) {
+  return [...delays]
+    .sort(([left], [right]) => left - right)
+    .slice(-10)
+    .map(([, delay]) => delay);
+}
+
 function newGroup(end: number, seen: boolean): Group {
-  return { windows: new Map(), newest: 0, through: end - hourMs, delaysMs: [], seen, firingSince: null, told: [] };
+  return { windows: new Map(), newest: 0, through: end - hourMs, delays: new Map(), seen, firingSince: null, told: [] };
 }

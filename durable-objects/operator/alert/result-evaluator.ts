@@ -112,12 +112,12 @@ export class ResultEvaluator implements Evaluator {
   }
 
   redefine(rule: ResultRule): void {
-    const judgedBy = ({ when, clear, for: lasting, missing }: ResultRule) =>
-      JSON.stringify([when, clear, lasting, missing]);
-    const isNew = judgedBy(rule) !== judgedBy(this.#rule);
+    const { when, clear, missing, for: lasting } = this.#rule;
+    const sameConditions = rule.when === when && rule.clear === clear && rule.missing === missing;
     this.#rule = rule;
     this.#judge = this.#newJudge(this.#judge.horizon);
-    if (isNew) this.#storingHorizon(() => this.#judge.startAfresh());
+    if (!sameConditions || rule.for !== lasting)
+      this.#storingHorizon(() => this.#judge.startAfresh({ sameConditions }));
     this.#retraces.asked++;
     this.#records.put(lineageKey, { ...this.#traced, tracedAt: 0 });
   }

@@ -78,8 +78,10 @@ export class QueryBudgets {
   }
 
   /** The queries that must be stopped, each with the reason. */
-  overBudget(now: number, { queries }: QuerySet, panes: Panes, clock: Tuning["clock"]): Map<Query, string> {
+  overBudget(now: number, { queries, presence }: QuerySet, panes: Panes, clock: Tuning["clock"]): Map<Query, string> {
     const running = queries.filter(({ stopped }) => !stopped);
+    const bytesOf = (query: Query) =>
+      panes.bytesOf(query) + (presence.has(query.id) ? panes.bytesOf(presence.get(query.id)!) : 0);
     this.#settle(now);
     const reasons = new Map<Query, string>();
     for (const query of running) {
@@ -88,7 +90,7 @@ export class QueryBudgets {
       const account = this.#accounts.get(query.since);
       const overdraft = this.#overdraftOf(query);
       const mayOverdraw = stepsOf(cost.where) + stepsOf(cost.fold) + cost.group > allowance.stepsPerReading;
-      if (panes.bytesOf(query) > allowance.paneBytesMax) reasons.set(query, whyStopped.storage(allowance));
+      if (bytesOf(query) > allowance.paneBytesMax) reasons.set(query, whyStopped.storage(allowance));
       else if (mayOverdraw && overdraft === 0) reasons.set(query, whyStopped.arrears);
       // A backtest runs as fast as its queries allow, so the admin's queries are held to no rate there.
       else if (!account || account.debt <= overdraft || (clock === "manual" && !allowance.isToken)) continue;
@@ -99,7 +101,7 @@ export class QueryBudgets {
     if (reasons.size === 0 && panes.bytes > limits.paneBytesPerStreamMax) {
       const ofTokens = running.filter(({ startedBy }) => startedBy !== undefined);
       const [largest] = (ofTokens.length > 0 ? ofTokens : running).sort(
-        (left, right) => panes.bytesOf(right) - panes.bytesOf(left),
+        (left, right) => bytesOf(right) - bytesOf(left),
       );
       if (largest) reasons.set(largest, whyStopped.storage(allowanceOf(largest.startedBy)));
     }

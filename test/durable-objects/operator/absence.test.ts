@@ -41,6 +41,12 @@ describe("a group that is filtered out resolves, and one with no readings does n
     ).toEqual(["firing oslo", "firing rome", "resolved oslo"]);
   });
 
+  test("if there are too many such groups to list, the alert says so", async () => {
+    const world = await alerting(warm, { sql: hot, maxGroups: 2 });
+    await world.minutes({ bern: 1, oslo: 1, rome: 1 });
+    expect(await world.status()).toMatchObject({ overflow: true, blind: [expect.stringContaining("no room")] });
+  });
+
   test("a whole query over a filter", async () => {
     const world = await alertingOn([bySite, "SELECT MAX(mean) AS top FROM q WHERE mean > 5"], { when: "top > 5" });
     await world.minutes({ oslo: 9 }, {});
@@ -108,6 +114,14 @@ describe("a group with no readings", () => {
         time: iso(T + 12 * minute),
       },
     ]);
+  });
+
+  test("goes on towards a `for` that is changed meanwhile", async () => {
+    const world = await alerting({ ...warm, for: "10m" }, { replicas: 0 });
+    await world.minutes({ oslo: 9, rome: 9 }, {}, {}, { rome: 1 });
+    await world.put({ ...warm, for: "2m" });
+    await world.minutes({});
+    expect(world.changes()).toMatchObject([{ row: { site: "oslo", mean: 9 }, since: iso(T + 2 * minute) }]);
   });
 
   test("is not missed in a result that had no room for it", async () => {

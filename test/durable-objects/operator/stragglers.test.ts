@@ -39,6 +39,43 @@ describe("a sensor whose readings come 90 s late", () => {
     expect(world.changes().map(({ state }) => state)).toEqual(story);
   });
 
+  test.each([
+    ["SUM(v) > 25", ["firing oslo"]],
+    ["SUM(v) < 25", []],
+  ])("does not make %s flap as each window fills, once it has seen that happen", async (when, story) => {
+    const world = await alerting({ query: "q", when }, { sql: "SELECT site, SUM(v) FROM s GROUP BY site WINDOW 1m" });
+    await world.pass(2 * minute);
+    await sendDelayed(world, 90 * second, repeated(15, 10));
+    const learning = world.story().length;
+    await sendDelayed(world, 90 * second, repeated(45, 10));
+    expect(world.story()).toHaveLength(learning);
+    expect((await world.status()).firing.map(({ site }) => `firing ${site}`)).toEqual(story);
+  });
+
+  test("fires its group, though another sensor of that group is on time and well", async () => {
+    const world = await alerting(
+      { query: "q", when: "MAX(v) > 5", for: "3m" },
+      { sql: "SELECT site, MAX(v) FROM s GROUP BY site WINDOW 1m" },
+    );
+    await world.pass(2 * minute);
+    for (const v of [...repeated(6, 1), ...repeated(45, 8)]) {
+      await world.send({ site: "oslo", v: 1 });
+      await sendDelayed(world, 90 * second, [v]);
+    }
+    expect(world.story()).toEqual(["firing oslo"]);
+    expect((await world.status()).firingCount).toBe(1);
+  });
+
+  test("is waited for in rolling windows, though most of those have a reading on time", async () => {
+    const world = await alerting(
+      { query: "q", when: "n = 0" },
+      { sql: counts.replace("1m", "5m EVERY 20s"), replicas: 0 },
+    );
+    for (let count = 0; count < 5; count++, await world.pass(4 * minute))
+      await world.send({ site: "oslo", time: world.now - 90 * second });
+    expect(world.story()).toEqual([]);
+  });
+
   test("does not fire by `for` while its false readings are on their way", async () => {
     const world = await alerting({ ...warm, for: "2m" });
     await world.pass(2 * minute + 30 * second);
@@ -50,7 +87,7 @@ describe("a sensor whose readings come 90 s late", () => {
 describe("a six-hour backlog", () => {
   const thaw = [...repeated(100, 1), ...repeated(60, 8), ...repeated(198, 1)];
   async function afterOutage(rule, values, { liveFirst = true, sql = counts } = {}) {
-    const world = await alerting(rule, { sql });
+    const world = await alerting(rule, { sql, replicas: 0 });
     await world.send({ site: "oslo", v: 1 });
     await world.until(T + 6 * hour);
     if (liveFirst) await world.minutes({ oslo: 1 });
@@ -73,6 +110,19 @@ describe("a six-hour backlog", () => {
     const values = thaw.with(20, 8).map((v, index) => (index >= 320 && index < 340 ? 8 : v));
     const world = await afterOutage({ ...warm, for: "10m" }, values);
     expect(world.changes().map(({ since }) => since)).toEqual([iso(T + 102 * minute), iso(T + 322 * minute)]);
+  });
+
+  test("that comes in two requests does not take a blip at the end of the first for a thaw", async () => {
+    const world = await afterOutage({ ...warm, for: "10m" }, [1, 1, 8]);
+    await world.send(backlogOf([1, 1, 8, 1, 1]));
+    await world.pass(6 * minute);
+    expect(world.story()).toEqual([]);
+  });
+
+  test("is not taken for a door's usual delay, once the door reports on time", async () => {
+    const world = await afterOutage({ ...warm, for: "3m" }, [1], { liveFirst: false });
+    await world.minutes({ oslo: 9 }, {}, {}, {});
+    expect(world.story()).toEqual(["firing oslo"]);
   });
 
   test("resolves an alert on no readings, and tells nothing more", async () => {
