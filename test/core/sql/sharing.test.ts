@@ -17,7 +17,12 @@ const endings = [
 ];
 
 const setOf = (texts) =>
-  querySetOf({ foldsVersion: 1, settings: {}, queries: texts.map((sql, since) => ({ id: `q${since}`, sql, since })) });
+  querySetOf({
+    foldsVersion: 1,
+    settings: {},
+    feeds: {},
+    queries: texts.map((sql, since) => ({ id: `q${since}`, sql, since })),
+  });
 
 test("100 queries that differ in spelling, HAVING, ORDER BY or LIMIT are one fold, with each aggregate once", () => {
   const texts = Array.from({ length: 100 }, (_, index) => `${spellings[index % 4]} ${endings[index % 5](index)}`);

@@ -241,7 +241,9 @@ describe("changing the settings in mid-stream", () => {
     expect(await warningsOn("wall")).toEqual([]);
     await world.send({ v: 1 });
     await world.until(T + 2 * minute);
-    expect(await warningsOn("manual")).toEqual([expect.stringContaining("no alert judges")]);
+    expect(await warningsOn("manual")).toEqual([
+      expect.stringContaining("alerts ignore windows from before they were made"),
+    ]);
     expect(await warningsOn("manual")).toEqual([]);
   });
 

@@ -84,7 +84,7 @@ const rows = [
   ["POST /v1/alerts/:name/test", adminOnly, 200, "/v1/alerts/full/test"],
   ["POST /v1/alerts/:name/preview", adminOnly, 200, "/v1/alerts/full/preview", "{}"],
   ["POST /v1/alerts/:name/mute", adminOnly, 200, "/v1/alerts/full/mute", '{"for": "1h"}'],
-  ["DELETE /v1/alerts/:name/groups", adminOnly, 404, "/v1/alerts/full/groups?group=nowhere"],
+  ["DELETE /v1/alerts/:name/groups", adminOnly, "404 group_not_found", "/v1/alerts/full/groups?group=nowhere"],
   ["GET /v1/subscribe", adminOnly, 200, "/v1/subscribe?alert=full"],
   ["DELETE /v1/alerts/:name", adminOnly, 204, "/v1/alerts/full"],
   ["DELETE /v1/queries/:name", adminOnly, 204, "/v1/queries/rooms"],
