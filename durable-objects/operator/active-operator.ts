@@ -17,6 +17,7 @@ import { never } from "../../core/protocol/time.ts";
 import { OneAtATime } from "../../runtime/one-at-a-time.ts";
 import type { Port } from "../../runtime/port.ts";
 import type { Pump } from "../../runtime/pump.ts";
+import type { Records } from "../../runtime/storage/records.ts";
 import { Alert } from "./alert/alert.ts";
 import { hopsMax, Output } from "./delivery/output.ts";
 import { filterOf } from "./delivery/readers.ts";
@@ -42,6 +43,8 @@ type Request<Method extends MethodOf<"operator">> = RequestOf<"operator", Method
 /** The primary, as the operator's work sees it. */
 export interface OperatorHost {
   readonly succession: Succession;
+  /** For what is not copied to the standbys. */
+  readonly localRecords: Records;
   moveTo(move: PlannedMove): void;
   /** Erases the standbys and the location. False if it must be tried again. */
   disband(): Promise<boolean>;
@@ -88,7 +91,7 @@ export class ActiveOperator {
     this.#upstream = new Upstream(state.upstream, this);
     this.#placement = new OperatorPlacement(port, state.siting);
     this.#derived = this.#newDerivedQuery();
-    this.#alert = work.kind === "alert" ? new Alert(port, records, work, this.#output) : undefined;
+    this.#alert = work.kind === "alert" ? new Alert(port, records, host.localRecords, work, this.#output) : undefined;
     const { history } = this.#output;
     this.#chores = [new FileKeeper(port, state.output.history, history, this).pump, settingsCheck(this, history)];
     if (this.#store.upgraded) port.wakeBy(port.now());

@@ -9,6 +9,7 @@ import type { Succession } from "../../core/protocol/metadata/directory.ts";
 import { never } from "../../core/protocol/time.ts";
 import type { Replica } from "../../core/tree/tree.ts";
 import { type Port, promptDeadlineMs, type Store } from "../../runtime/port.ts";
+import { Records } from "../../runtime/storage/records.ts";
 import { ActiveOperator, type OperatorHost } from "./active-operator.ts";
 import { type Gate, gatedPort } from "./replication/gated-port.ts";
 import { copiedKeys, localStoreOf, type Membership } from "./replication/membership.ts";
@@ -23,6 +24,7 @@ const syncAfterMs = { alert: 1000, query: 15_000 } as const;
 /** The primary of an operator: runs its work, and replicates its store to the standby. */
 export class Primary implements ReplicatedRole, Gate, OperatorHost {
   readonly active: ActiveOperator;
+  readonly localRecords: Records;
   /** An operator sends no heartbeats of its own: its standby expects to hear from it only when `wakeAt` has come. */
   readonly busy = false;
   /** Counts the times that `mark` has found new writes. */
@@ -39,6 +41,7 @@ export class Primary implements ReplicatedRole, Gate, OperatorHost {
   constructor(port: Port, membership: Membership, first?: Work) {
     this.#port = port;
     this.#membership = membership;
+    this.localRecords = new Records(localStoreOf(port));
     this.#replicator = new Replicator(port, this, { local: localStoreOf(port), copied: copiedKeys });
     const states = this.#replicator.links.map(({ state }) => state);
     this.sequence = Math.max(0, ...states.map(({ mark }) => mark?.sequence ?? 0));

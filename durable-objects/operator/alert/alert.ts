@@ -15,6 +15,7 @@ import type { Output } from "../delivery/output.ts";
 import type { Evaluator } from "./evaluator.ts";
 import { Mutes } from "./mutes.ts";
 import { Notifier } from "./notify/notifier.ts";
+import { OutageWatch } from "./outage-watch.ts";
 import { ResultEvaluator } from "./result-evaluator.ts";
 import { SilenceEvaluator } from "./silence-evaluator.ts";
 import { upgradeGroups } from "./upgrade.ts";
@@ -27,13 +28,16 @@ export class Alert {
   readonly notifier: Notifier;
   readonly #port: Port;
   readonly #records: Records;
+  readonly #local: Records;
   readonly #output: Output;
   readonly #pages: GroupPages;
   readonly #mutes: Mutes;
   #work: AlertWork;
   #evaluator: Evaluator;
 
-  constructor(port: Port, records: Records, work: AlertWork, output: Output) {
+  /** `local` is not copied to the standby. */
+  constructor(port: Port, records: Records, local: Records, work: AlertWork, output: Output) {
+    this.#local = local;
     this.#port = port;
     this.#records = records;
     this.#work = work;
@@ -139,7 +143,14 @@ export class Alert {
     const announce = (changes: Change[]) => this.#announce(changes);
     return rule.kind === "results"
       ? new ResultEvaluator(this.#port, this.#records, rule, this.#pages, announce)
-      : new SilenceEvaluator(this.#port, this.#records, rule, this.#pages, announce);
+      : new SilenceEvaluator(
+          this.#port,
+          this.#records,
+          rule,
+          this.#pages,
+          announce,
+          new OutageWatch(this.#port, this.#records, this.#local),
+        );
   }
 
   /** Tells again of the groups that have been firing for another `repeat`. Returns when the next will have. */

@@ -6,7 +6,6 @@ import { type Change, fire, groupKeyOf, newGroupState, resolve } from "../../../
 import type { GroupPages } from "../../../core/alerts/group-pages.ts";
 import { silentAt, sourceFilter } from "../../../core/alerts/silence.ts";
 import { fieldsIn } from "../../../core/archive/pruning.ts";
-import { type Spans, union } from "../../../core/archive/spans.ts";
 import type { Replication } from "../../../core/protocol/messages/operators.ts";
 import type { FieldsRead, SilenceRule } from "../../../core/protocol/metadata/alerts.ts";
 import type { Directory } from "../../../core/protocol/metadata/directory.ts";
@@ -17,26 +16,22 @@ import type { Port } from "../../../runtime/port.ts";
 import { Pump } from "../../../runtime/pump.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
 import type { Announce, Evaluator } from "./evaluator.ts";
+import type { OutageWatch } from "./outage-watch.ts";
 
 const roundKey = "round";
 const pageSources = 2000;
 /** Rounds are at least a tenth of `silent` apart, clamped to this range. */
 const intervalMs = { least: 200, most: 60_000 } as const;
-/** The alert wakes this often in each `silent`, round or not, since only a late alarm shows that the service was down. */
+/** The alert looks for an outage of the service this often in each `silent`, round or not. */
 const wakesPerSilence = 5;
 /** A round rests in proportion to its work. A page that takes longer than this has waited for a failover. */
 const pageMsMax = 1000;
-/** An alarm that is later than this is taken to follow an outage. */
-const lateMs = 1000;
-const outagesMax = 32;
 
 /** The optional fields are absent if an earlier release ran the round. */
 interface Round {
-  /** When the sources are next listed, and when the alert wakes before that. */
+  /** When it ended, and when the sources are next listed. */
+  endedAt?: number;
   dueAt: number;
-  wakeAt?: number;
-  /** The last times at which it should have woken, and did not. */
-  outages?: Spans;
   /** From the stream's settings at the time. */
   replication?: Replication;
 }
@@ -60,11 +55,20 @@ export class SilenceEvaluator implements Evaluator {
   readonly #records: Records;
   readonly #pages: GroupPages;
   readonly #announce: Announce;
+  readonly #watch: OutageWatch;
   /** Null once it has ended. A round that finds another rule here after an await changes nothing. */
   #rule: SilenceRule | null;
   #round: Round | undefined;
 
-  constructor(port: Port, records: Records, rule: SilenceRule, pages: GroupPages, announce: Announce) {
+  constructor(
+    port: Port,
+    records: Records,
+    rule: SilenceRule,
+    pages: GroupPages,
+    announce: Announce,
+    watch: OutageWatch,
+  ) {
+    this.#watch = watch;
     this.#port = port;
     this.#records = records;
     this.#rule = rule;
@@ -72,8 +76,8 @@ export class SilenceEvaluator implements Evaluator {
     this.#announce = announce;
     this.#round = records.get<Round>(roundKey);
     this.pump = new Pump(port, {
-      dueAt: () => (this.#rule ? (this.#round?.wakeAt ?? this.#round?.dueAt ?? 0) : never),
-      send: () => succeeds(() => this.#wake(this.#rule!)),
+      dueAt: () => (this.#rule ? (this.#round?.dueAt ?? 0) : never),
+      send: () => succeeds(() => this.#runRound(this.#rule!)),
     });
   }
 
@@ -96,6 +100,9 @@ export class SilenceEvaluator implements Evaluator {
   }
 
   advance(): number {
+    const { endedAt, dueAt = 0 } = this.#round ?? {};
+    const everyMs = Math.max(intervalMs.least, parseDuration(this.#rule!.silent)! / wakesPerSilence);
+    if (endedAt !== undefined) this.#watch.keepWatch({ from: endedAt, to: dueAt }, everyMs);
     return never;
   }
 
@@ -111,35 +118,29 @@ export class SilenceEvaluator implements Evaluator {
     this.#records.delete(roundKey);
   }
 
-  async #wake(rule: SilenceRule): Promise<void> {
-    const last = this.#round;
-    const missed = { from: last?.wakeAt ?? last?.dueAt ?? never, to: this.#port.now() };
-    const outages = union(last?.outages ?? [], missed.to - missed.from > lateMs ? [missed] : []).slice(-outagesMax);
-    const next = last && last.dueAt > missed.to ? last : await this.#runRound(rule, outages);
-    if (this.#rule !== rule) return;
-    const now = this.#port.now();
-    const wakes = Math.ceil(
-      (next.dueAt - now) / Math.max(intervalMs.least, parseDuration(rule.silent)! / wakesPerSilence),
-    );
-    this.#round = { ...next, wakeAt: Math.ceil(now + (next.dueAt - now) / Math.max(1, wakes)), outages };
-    this.#records.put(roundKey, this.#round);
-  }
-
-  async #runRound(rule: SilenceRule, outages: Spans): Promise<Round> {
+  async #runRound(rule: SilenceRule): Promise<void> {
     const port = this.#port;
+    this.advance();
+    if (this.#round) this.#watch.noteStart(this.#round.dueAt);
     const startedAt = port.now();
     const directory = await this.#directoryOf(rule);
-    const { findings, firstSilentAt, pages } = await this.#checkSources(rule, directory, outages);
-    if (this.#rule === rule) this.#apply(findings, startedAt);
+    const { findings, firstSilentAt, pages } = await this.#checkSources(rule, directory);
+    if (this.#rule !== rule) return;
+    this.#apply(findings, startedAt);
     const now = port.now();
     const workMs = Math.min(now - startedAt, pages * pageMsMax);
     const restMs = Math.max(intervalMs.least, Math.min(intervalMs.most, parseDuration(rule.silent)! / 10), 5 * workMs);
     const dueAt = Math.max(this.#pages.total("firing") > 0 ? now : firstSilentAt, now + restMs);
-    return { dueAt, replication: directory ? replicationOf(tuningOf(directory.settings)) : "none" };
+    this.#round = {
+      endedAt: now,
+      dueAt,
+      replication: directory ? replicationOf(tuningOf(directory.settings)) : "none",
+    };
+    this.#records.put(roundKey, this.#round);
   }
 
   /** `findings` are by key. `firstSilentAt` is the first time at which another source could be silent. */
-  async #checkSources(rule: SilenceRule, directory: Directory | null, outages: Spans) {
+  async #checkSources(rule: SilenceRule, directory: Directory | null) {
     const [time, silentMs] = [this.#port.now(), parseDuration(rule.silent)!];
     const isWatched = sourceFilter(rule.where);
     const isNewRule = this.#round === undefined;
@@ -167,7 +168,9 @@ export class SilenceEvaluator implements Evaluator {
       for (const record of page.sources) {
         const { id: source, lastSeen } = record;
         if (lastSeen === null) continue;
-        const dueAt = isWatched(record) ? silentAt(Math.max(lastSeen, blindUntil), silentMs, outages) : never;
+        const dueAt = isWatched(record)
+          ? silentAt(Math.max(lastSeen, blindUntil), silentMs, this.#watch.outages)
+          : never;
         if (dueAt > time) firstSilentAt = Math.min(firstSilentAt, dueAt);
         const isExcused = dueAt === never || (isNewRule && lastSeen + silentMs > time);
         const verdict = isExcused ? "excused" : dueAt > time ? "heard" : "silent";

@@ -11,7 +11,7 @@ const key = "membership";
 
 /** The keys that standbys get: those of all the operator's records. */
 export const copiedKeys: KeyRange = { from: "+", to: "\x7f" };
-/** What each object keeps about replication itself. It sorts before `copiedKeys`. */
+/** What each object keeps to itself, such as the state of replication. It sorts before `copiedKeys`. */
 export const localStoreOf = (port: Port): Store => prefixedStore(port.store, "#");
 
 /** Which object is an operator's primary, and which are its standbys. */
