@@ -150,7 +150,7 @@ export class GroupJudge {
     const mayBeWrong = verdict === "true" ? isLow : (isLow || isAwaited) && Boolean(state.firing ?? state.pending);
     const doubtful = mayBeWrong || (verdict !== "unknown" && isOftenOverturned(state.delays, verdict === "true"));
     const known = runAt(state.runs, end);
-    const run: Run = { from: end, to: end, verdict, ...(row && { row }) };
+    const run: Run = row ? { from: end, to: end, verdict, row } : { from: end, to: end, verdict };
     if (!isNewer && (known?.verdict ?? "unknown") === verdict && (doubtful || !known?.provisional)) {
       if (known?.to === end && row) known.row = row;
       return false;
@@ -295,12 +295,11 @@ export class GroupJudge {
   /** Drops the rows that no message will need, and keeps the timeline within its limit. */
   #trim(): void {
     const state = this.#state;
-    const lean = state.runs.map(({ row, ...run }): Run => {
-      const kept =
-        run.provisional || (run.verdict === "true" && (!run.told || state.pending)) ? keptRow(row) : undefined;
-      return kept ? { ...run, row: kept } : run;
-    });
-    const { runs, forgotten } = shortened(joined(lean, this.#everyMs), this.#hearing.runsMax);
+    for (const run of state.runs) {
+      const mayBeTold = run.provisional || (run.verdict === "true" && (!run.told || state.pending));
+      run.row = mayBeTold ? keptRow(run.row) : undefined;
+    }
+    const { runs, forgotten } = shortened(joined(state.runs, this.#everyMs), this.#hearing.runsMax);
     state.runs = runs;
     if (state.backlog && this.#hearing.now >= state.backlog.changedAt + limits.alertWaitMsMax)
       state.backlog = undefined;

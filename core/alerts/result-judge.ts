@@ -139,8 +139,10 @@ export class ResultJudge {
       const nulls = [...findings.values()].every(({ verdict }) => verdict === "unknown");
       this.horizon = { ...this.horizon, nulls };
     }
+    // A spread is several times slower, and this is made for every row.
+    const { end, isRevision, horizon } = step;
     for (const [key, { verdict, row }] of findings)
-      append(docket.sightings, key, { ...step, verdict: verdicts.orMissing(verdict), row });
+      append(docket.sightings, key, { end, isRevision, horizon, verdict: verdicts.orMissing(verdict), row });
     if (step.isRevision && result.complete && !lacksGroups(result)) docket.revisions.set(step.end, step);
     else docket.revisions.delete(step.end);
   }

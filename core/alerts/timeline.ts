@@ -22,7 +22,7 @@ export interface Run extends Ends {
   /** People have been told of these windows. */
   told?: true;
   /** The row of the last window, while a message may still need it. */
-  row?: Row;
+  row?: Row | undefined;
 }
 
 /** True windows with no `false` or `between` among them: what must last for `for`. */
@@ -43,6 +43,7 @@ export function runAt(runs: readonly Run[], end: number): Run | undefined {
 
 /** The parts of the runs that lie outside some windows. */
 export function outside(runs: readonly Run[], { from, to }: Ends, everyMs: number): Run[] {
+  if (runs.length === 0 || runs.at(-1)!.to < from) return [...runs];
   return runs.flatMap((run) => {
     if (run.to < from || run.from > to) return run;
     const { row: _, ...rowless } = run;
