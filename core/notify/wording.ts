@@ -1,4 +1,5 @@
 /* An alert's changes as text for people. */
+import { groupKeyOf } from "../alerts/group.ts";
 import type { AlertChange } from "../protocol/metadata/alerts.ts";
 import { cut } from "./escape.ts";
 import type { Template } from "./template.ts";
@@ -6,23 +7,28 @@ import type { Template } from "./template.ts";
 /** Makes text from a reading safe for one format. */
 export type Escape = (text: string) => string;
 
-/** Some changes that are told in one message. `listed` has the first of them, and the counts cover all. */
+/** Some changes that are told in one message. */
 export interface Burst {
-  listed: AlertChange[];
+  /** Each group's newest change, and apart from that its newest `past` one. */
+  newest: Map<string, AlertChange>;
+  /** Of all the changes. */
   counts: Record<ReturnType<typeof kindOf>, number>;
 }
 
-export const burstLinesMax = 20;
+const burstLinesMax = 20;
+const listingOrder = ["firing", "fired earlier", "resolved", "still firing"] as const;
 const burstLineCharactersMax = 400;
 
 export const emptyBurst = (): Burst => ({
-  listed: [],
+  newest: new Map(),
   counts: { firing: 0, "still firing": 0, "fired earlier": 0, resolved: 0 },
 });
 
 export function addToBurst(burst: Burst, change: AlertChange): Burst {
   burst.counts[kindOf(change)]++;
-  if (burst.listed.length < burstLinesMax) burst.listed.push(change);
+  const key = groupKeyOf(change.group) + (change.past ? "/past" : "");
+  // A reminder says less than the firing that it repeats.
+  if (!change.repeat || burst.newest.get(key)?.state !== "firing") burst.newest.set(key, change);
   return burst;
 }
 
@@ -62,20 +68,21 @@ export function lineOf(change: AlertChange, escaped: Escape, template?: Template
   return before + cut(text, charactersMax - before.length - after.length) + after;
 }
 
-/** A burst as one text of at most `charactersMax`: the counts, and as many changes as fit. */
+/** A burst as one text of at most `charactersMax`: the counts, and as many groups as fit, the firing ones first. */
 export function burstText(
-  { listed, counts }: Burst,
+  { newest, counts }: Burst,
   escaped: Escape,
   charactersMax: number,
   template?: Template,
 ): string {
   const kinds = Object.entries(counts).filter(([, count]) => count > 0);
   const total = kinds.reduce((sum, [, count]) => sum + count, 0);
+  const listed = listingOrder.flatMap((kind) => [...newest.values()].filter((change) => kindOf(change) === kind));
   if (total === 1) return lineOf(listed[0]!, escaped, template, charactersMax);
-  const rest = (shown: number) => (shown < total ? `\n… and ${grouped(total - shown)} more` : "");
+  const rest = (shown: number) => (shown < listed.length ? `\n… and ${grouped(listed.length - shown)} more` : "");
   let text = `${escaped(listed[0]!.alert)}: ${kinds.map(([kind, count]) => `${grouped(count)} ${kind}`).join(", ")}`;
   let shown = 0;
-  for (const change of listed) {
+  for (const change of listed.slice(0, burstLinesMax)) {
     const longer = `${text}\n${lineOf(change, escaped, template, burstLineCharactersMax)}`;
     if (longer.length + rest(shown + 1).length > charactersMax) break;
     text = longer;

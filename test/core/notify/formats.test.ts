@@ -69,8 +69,25 @@ describe.each(["slack", "discord", "ntfy", "pagerduty"])("%s", (format) => {
 test("a burst is counted whole, and listed as far as there is room", () => {
   const changes = Array.from({ length: 1500 }, (_, site) => changeOf({ site }, site < 2 && { state: "resolved" }));
   const lines = told("discord", changes, "**{{group.site}}** {{state}}").split("\n");
-  expect(lines.slice(0, 2)).toEqual(["warm: 1,498 firing, 2 resolved", "**0** resolved"]);
+  expect(lines.slice(0, 2)).toEqual(["warm: 1,498 firing, 2 resolved", "**2** firing"]);
   expect([lines.length, lines.at(-1)]).toEqual([22, "… and 1,480 more"]);
+});
+
+test("a burst lists each group's newest change, firing first", () => {
+  const changes = [
+    changeOf({ site: "a" }, { state: "resolved" }),
+    changeOf({ site: "b" }),
+    changeOf({ site: "b" }, { state: "resolved" }),
+    changeOf({ site: "b" }, { past: true }),
+    changeOf({ site: "a" }),
+    changeOf({ site: "a" }, { repeat: true }),
+  ];
+  expect(told("ntfy", changes, "{{group.site}} {{state}}").split("\n")).toEqual([
+    "warm: 2 firing, 1 still firing, 1 fired earlier, 2 resolved",
+    "a firing",
+    "b firing (in earlier windows; its state has not changed)",
+    "b resolved",
+  ]);
 });
 
 describe("a template", () => {
