@@ -15,16 +15,18 @@ export function escapePlain(text: string): string {
     .replace(/[@#]|[.:](?![\d\s\u200b])/g, `$&${zeroWidthSpace}`);
 }
 
+/** `_` inside a word formats nothing. */
+const formatting = /[*~`|]|(?<![a-z\d])_|_(?![a-z\d])/gi;
 const lookAlikes: Record<string, string> = { "*": "∗", _: "＿", "~": "∼", "`": "ˋ", "|": "∣" };
 const entities: Record<string, string> = { "&": "&amp;", "<": "&lt;", ">": "&gt;" };
 
 /**
- * Slack has no escape for its formatting characters, so they become look-alikes. `_` inside a word is not one.
+ * Slack has no escape for its formatting characters, so they become look-alikes.
  * An escaped `>` still makes a quotation at the start of a line.
  */
 export function escapeSlack(text: string): string {
   return escapePlain(text)
-    .replace(/[*~`|]|(?<![a-z\d])_|_(?![a-z\d])/gi, (character) => lookAlikes[character]!)
+    .replace(formatting, (character) => lookAlikes[character]!)
     .replace(/^\s*>/, `${zeroWidthSpace}$&`)
     .replace(/[&<>]/g, (character) => entities[character]!);
 }
@@ -34,4 +36,23 @@ export function escapeDiscord(text: string): string {
   return escapePlain(text)
     .replaceAll("`", lookAlikes["`"]!)
     .replace(/[\\*_~|<>[\]()#]|(?<=^\s*)-|(?<=^\s*\d+)\.(?= )/g, "\\$&");
+}
+
+const brackets: Record<string, string> = { "<": "‹", ">": "›", "[": "［", "]": "］" };
+
+/** For a receiver that could be any chat program. They share no escape, so all their markup becomes look-alikes. */
+export function escapeAnyChat(text: string): string {
+  return escapePlain(text)
+    .replace(formatting, (character) => lookAlikes[character]!)
+    .replace(/[<>[\]]/g, (character) => brackets[character]!)
+    .replace(/&(?=\w+;)/g, `&${zeroWidthSpace}`)
+    .replace(/^\s*([-+]|\d+[.)]) /, `${zeroWidthSpace}$&`);
+}
+
+/** For part of a URL. It leaves only letters, digits and hyphens as they are, so it is inert in every format. */
+export function percentEncode(text: string): string {
+  const encodeByte = (byte: number) => `%${byte.toString(16).toUpperCase().padStart(2, "0")}`;
+  return cut(text, valueCharactersMax).replace(/[^A-Za-z\d-]+/g, (run) =>
+    Array.from(new TextEncoder().encode(run), encodeByte).join(""),
+  );
 }

@@ -4,8 +4,13 @@ import { limits } from "../protocol/limits.ts";
 /** Gets a template's output in order. Only `literal` text is the author's own. */
 export interface TemplateOutput {
   literal(text: string): string;
-  value(value: unknown): string;
+  /** `encoded` is true if the tag asks for the value as part of a URL. */
+  value(value: unknown, encoded: boolean): string;
 }
+
+/** `{{encoded.group.site}}` is `{{group.site}}`, percent-encoded. */
+const encodedPrefix = "encoded.";
+const valueNameOf = (tag: string) => (tag.startsWith(encodedPrefix) ? tag.slice(encodedPrefix.length) : tag);
 
 /**
  * A Mustache template. The library only parses it: its own renderer follows prototypes, calls the functions that it finds
@@ -33,7 +38,8 @@ export class Template {
       spans.every((span) => {
         const [kind, name] = span;
         if (kind === "text") text += output.literal(name);
-        else if (kind === "name") text += output.value(lookUp(name, scopes));
+        else if (kind === "name")
+          text += output.value(lookUp(valueNameOf(name), scopes), name.startsWith(encodedPrefix));
         else if (kind === "#" || kind === "^") {
           const value = lookUp(name, scopes);
           const items = Array.isArray(value) ? value : value ? [value] : [];
@@ -56,7 +62,12 @@ function refusalIn(spans: TemplateSpans, depth: number, names: string[]): string
     if (kind === ">") return "has a partial, and there are none";
     if (kind === "&") return "has an unescaped tag: write {{name}}, since every value is escaped";
     const isSection = kind === "#" || kind === "^";
-    if (depth === 0 && (isSection || kind === "name") && name !== "." && !names.includes(name.split(".")[0]!))
+    if (
+      depth === 0 &&
+      (isSection || kind === "name") &&
+      name !== "." &&
+      !names.includes(valueNameOf(name).split(".")[0]!)
+    )
       return `has an unknown name at character ${span[2] + 1}; the names are ${names.join(", ")}`;
     const refusal = isSection && refusalIn(childrenOf(span), depth + 1, names);
     if (refusal) return refusal;

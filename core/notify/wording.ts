@@ -1,7 +1,7 @@
 /* An alert's changes as text for people. */
 import { groupKeyOf } from "../alerts/group.ts";
 import type { AlertChange } from "../protocol/metadata/alerts.ts";
-import { cut } from "./escape.ts";
+import { cut, percentEncode } from "./escape.ts";
 import type { Template } from "./template.ts";
 
 /** Makes text from a reading safe for one format. */
@@ -55,7 +55,10 @@ export function viewOf(change: AlertChange, summary: string): object {
 
 /** One change. It has the usual wording if there is no template, or if that fails or gives nothing. */
 export function lineOf(change: AlertChange, escaped: Escape, template?: Template, charactersMax = Infinity): string {
-  const output = { literal: (text: string) => text, value: (value: unknown) => textOf(value ?? "", escaped) };
+  const output = {
+    literal: (text: string) => text,
+    value: (value: unknown, encoded: boolean) => (encoded ? encodedTextOf(value) : textOf(value ?? "", escaped)),
+  };
   const text =
     template?.render(viewOf(change, usualLine(change, String)), output)?.trim() || usualLine(change, escaped);
   const marks = [
@@ -110,3 +113,5 @@ export function textOf(value: unknown, escaped: Escape): string {
     .map(([column, each]) => `${escaped(column)}=${textOf(each, escaped)}`)
     .join(", ");
 }
+
+export const encodedTextOf = (value: unknown) => percentEncode(textOf(value ?? "", String));

@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { receiverWarnings, whyReceiverRefused } from "../../../core/notify/checks.ts";
+import { escapeAnyChat } from "../../../core/notify/escape.ts";
 import { addressOf, chatBody, triggerBody, webhookBody } from "../../../core/notify/formats.ts";
 import { Template } from "../../../core/notify/template.ts";
 import { addToBurst, emptyBurst } from "../../../core/notify/wording.ts";
@@ -92,13 +93,38 @@ test("a burst lists each group's newest change, firing first", () => {
 
 describe("a template", () => {
   test("for a webhook makes the same JSON structure of any value", () => {
-    const template = new Template('{"text": "a \\"{{group.site}}\\"", "value": {{row.v}}, "none": {{row.none}}}');
+    const template = new Template(
+      '{"text": "a \\"{{group.site}}\\"", "site": "{{group.site}}", "value": {{row.v}}, "none": {{row.none}}}',
+    );
     fc.assert(
       fc.property(fc.string({ unit: fc.constantFrom(...'"\\\n{},:a\u2028') }), fc.jsonValue(), (site, v) => {
         const body = webhookBody(changeOf({ site }, { row: { v } }), template);
-        expect(body).toBe(`{"text": ${JSON.stringify(`a "${site}"`)}, "value": ${JSON.stringify(v)}, "none": null}`);
+        const [text, exact, value] = [`a "${escapeAnyChat(site)}"`, site, v].map((each) => JSON.stringify(each));
+        expect(body).toBe(`{"text": ${text}, "site": ${exact}, "value": ${value}, "none": null}`);
       }),
     );
+  });
+
+  test.each([
+    '"{{summary}}"',
+    "{{summary}}",
+    '"! {{summary}}"',
+    '"{{group.site}} is warm"',
+    '"at {{group.site}}"',
+    '"{{group.site}}{{group.site}}"',
+    '"{{group}}"',
+  ])("for a webhook makes a reading's text inert in %s", (source) => {
+    const site = "<!channel> <users/all> @all &commat;all *b* [a](https://a.example)\n# x";
+    const { text } = JSON.parse(webhookBody(changeOf({ site }), new Template(`{"text": ${source}}`)));
+    expect(text).toContain("‹!channel›");
+    expect(text).not.toMatch(/[<>*[\]\n]|[@&]\w|:\/\/|\u200b{2}/);
+  });
+
+  test("percent-encodes a value for a link", () => {
+    const change = changeOf({ site: "a.b/é >|_" });
+    const [link, expected] = ["https://a.test/{{encoded.group.site}}", "https://a.test/a%2Eb%2F%C3%A9%20%3E%7C%5F"];
+    expect(told("slack", [change], `<${link}|open>`)).toBe(`<${expected}|open>`);
+    expect(webhookBody(change, new Template(`"${link}"`))).toBe(`"${expected}"`);
   });
 
   test("has sections, and finds a column whose name has a dot", () => {
