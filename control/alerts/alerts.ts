@@ -3,6 +3,7 @@ import { callOperator, isBehind, requireReachable } from "../../cluster/operator
 import { alertRegister, catalogValues } from "../../cluster/registers/client.ts";
 import { resultPlanOf } from "../../core/folds/query-set.ts";
 import { receiverWarnings } from "../../core/notify/checks.ts";
+import { messageColumnsOf, silenceColumns } from "../../core/notify/samples.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import { gone } from "../../core/protocol/messages/reply.ts";
 import { type AlertEntry, type Rule, subjectOf } from "../../core/protocol/metadata/alerts.ts";
@@ -18,7 +19,7 @@ import { describeRendezvous } from "../queries/plans.ts";
 import { creationWarning, ensureStream } from "../streams/streams.ts";
 import { talliesOf, unseenFields, withUnseen } from "./blindness.ts";
 import { discardAlert, installAlert } from "./installation.ts";
-import { type DestinationsRequest, destinationsOf } from "./receivers.ts";
+import { checkTemplates, type DestinationsRequest, destinationsOf } from "./receivers.ts";
 import {
   checkSilenceRule,
   type ResultRuleRequest,
@@ -133,8 +134,13 @@ export async function deleteAlert(caller: Caller, name: string): Promise<void> {
   await discardAlert(caller, entry);
 }
 
-async function defineResultRule(caller: Caller, alert: string, request: ResultRuleRequest): Promise<Definition> {
+async function defineResultRule(
+  caller: Caller,
+  alert: string,
+  request: ResultRuleRequest & DestinationsRequest,
+): Promise<Definition> {
   const rule = await resultRuleOf(caller, request);
+  checkTemplates(request, messageColumnsOf(rule));
   const { name, operator } = rule.query;
   const others = (await alertsOn(caller, operator)).filter((other) => other.name !== alert);
   if (others.length >= limits.alertsPerQueryMax) throw tooManyAlerts(name);
@@ -147,8 +153,13 @@ async function defineResultRule(caller: Caller, alert: string, request: ResultRu
   };
 }
 
-async function defineSilenceRule(caller: Caller, request: SilenceRuleRequest, region: Region): Promise<Definition> {
+async function defineSilenceRule(
+  caller: Caller,
+  request: SilenceRuleRequest & DestinationsRequest,
+  region: Region,
+): Promise<Definition> {
   checkSilenceRule(request);
+  checkTemplates(request, silenceColumns);
   const { directory, created } = await ensureStream(caller, request.stream, region);
 
   const { host } = await describeRendezvous(caller, directory);

@@ -1,6 +1,8 @@
 import { Failure } from "../../cluster/errors.ts";
 import { whyReceiverRefused } from "../../core/notify/checks.ts";
+import type { MessageColumns } from "../../core/notify/samples.ts";
 import { hasHidden, hidden, restoreSecrets } from "../../core/notify/secrets.ts";
+import { whyTemplateRefused } from "../../core/notify/template-checks.ts";
 import { digest } from "../../core/protocol/hash.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import { type Destinations, type Receiver, receiversOf } from "../../core/protocol/metadata/receivers.ts";
@@ -42,13 +44,20 @@ export function destinationsOf(request: DestinationsRequest, current: Destinatio
   return { notify, webhook: notify.find(({ format }) => format === "webhook")?.url ?? null };
 }
 
+export function checkTemplates({ notify = [] }: DestinationsRequest, columns: MessageColumns): void {
+  for (const [index, { template, format }] of notify.entries()) {
+    const refusal = template !== undefined && whyTemplateRefused(template, format, columns);
+    if (refusal) throw invalid(`notify entry ${index + 1}: template ${refusal}`);
+  }
+}
+
 /** Another PagerDuty service has other incidents, so it is another receiver. */
 const canInherit = ({ format }: ReceiverRequest) => format !== "pagerduty";
 
 const isSameTarget = (left: ReceiverRequest, right: ReceiverRequest) =>
   left.url === right.url && left.routingKey === right.routingKey;
 
-const invalid = (message: string) => new Failure(400, "invalid_body", `${message}.`);
+const invalid = (message: string) => new Failure(400, "invalid_body", message.endsWith("?") ? message : `${message}.`);
 
 /** `GET` gives the first webhook under both keys, so `webhook` adds nothing if `notify` has it. */
 function entriesOf({ notify = [], webhook }: DestinationsRequest, saved: Receiver[]): ReceiverRequest[] {

@@ -1,11 +1,7 @@
 /* What is checked when a receiver is saved. No message here quotes a secret. */
 import { limits } from "../protocol/limits.ts";
-import type { AlertChange } from "../protocol/metadata/alerts.ts";
-import type { Receiver, ReceiverFormat } from "../protocol/metadata/receivers.ts";
-import { renderJson } from "./json-template.ts";
+import type { Receiver } from "../protocol/metadata/receivers.ts";
 import { hidden } from "./secrets.ts";
-import { Template } from "./template.ts";
-import { templateNames } from "./wording.ts";
 
 export const urlRule = `must be an http or https URL of at most ${limits.webhookCharactersMax} characters, with no user or password`;
 
@@ -23,8 +19,8 @@ export function isReceiverUrl(given: string): boolean {
   }
 }
 
-/** The reason starts with the key that is wrong. */
-export function whyReceiverRefused({ format, url, headers = {}, template, routingKey }: Omit<Receiver, "id">) {
+/** The reason starts with the key that is wrong. The template is checked apart, since that needs the rule. */
+export function whyReceiverRefused({ format, url, headers = {}, routingKey }: Omit<Receiver, "id">) {
   if (!isReceiverUrl(url)) return `url ${urlRule}`;
   if (format !== "pagerduty" && routingKey !== undefined) return 'routingKey is only for the format "pagerduty"';
   if (format === "pagerduty" && routingKey !== hidden && !/^[A-Za-z0-9]{32}$/.test(routingKey ?? ""))
@@ -35,11 +31,8 @@ export function whyReceiverRefused({ format, url, headers = {}, template, routin
     if ([...Object.keys(headers), ...searchParams.keys()].some((name) => ntfyMarkup.test(name)))
       return "headers and url must not turn on ntfy's Markdown or templates, since its text is sent as plain text";
   }
-  const [ofHeaders, ofTemplate] = [
-    whyHeadersRefused(headers),
-    template !== undefined && whyTemplateRefused(template, format),
-  ];
-  return ofHeaders ? `headers ${ofHeaders}` : ofTemplate ? `template ${ofTemplate}` : undefined;
+  const refusal = whyHeadersRefused(headers);
+  return refusal && `headers ${refusal}`;
 }
 
 export function receiverWarnings(receivers: Receiver[]): string[] {
@@ -66,26 +59,3 @@ function whyHeadersRefused(headers: Record<string, string>): string | undefined 
   }
   return undefined;
 }
-
-function whyTemplateRefused(source: string, format: ReceiverFormat): string | undefined {
-  if (source.trim() === "" || source.length > limits.templateCharactersMax)
-    return `must have from 1 to ${limits.templateCharactersMax} characters`;
-  let template: Template;
-  try {
-    template = new Template(source);
-  } catch (error) {
-    return `is not Mustache: ${(error as Error).message}`;
-  }
-  const refusal = template.whyRefused(templateNames);
-  if (refusal || format !== "webhook") return refusal;
-  const failed = samples.find((change) => renderJson(template, change) === undefined);
-  return failed && `must make JSON for the format "webhook", and does not for a change that is ${failed.state}`;
-}
-
-const time = "2026-01-01T00:00:00.000Z";
-const sample = { type: "alert", alert: "a", group: { source: "a" }, row: { source: "a" }, since: time, time } as const;
-const samples: AlertChange[] = [
-  { ...sample, state: "firing" },
-  { ...sample, state: "firing", late: true, past: true, complete: false, repeat: true, test: true },
-  { ...sample, state: "resolved", row: null },
-];

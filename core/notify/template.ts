@@ -1,5 +1,6 @@
 import Mustache, { type TemplateSpans } from "mustache";
 import { limits } from "../protocol/limits.ts";
+import { suggest } from "../sql/suggest.ts";
 
 /** Gets a template's output in order. Only `literal` text is the author's own. */
 export interface TemplateOutput {
@@ -25,9 +26,9 @@ export class Template {
     this.#spans = new Mustache.Writer().parse(source);
   }
 
-  /** Why it may not be saved. `names` are what a tag outside every section can start with. */
-  whyRefused(names: string[]): string | undefined {
-    return refusalIn(this.#spans, 0, names);
+  /** Why it may not be saved. `view` must have every name that a tag may use. */
+  whyRefused(view: object): string | undefined {
+    return refusalIn(this.#spans, 0, [view]);
   }
 
   /** Undefined if it takes too many steps, or makes too much text. */
@@ -55,24 +56,35 @@ export class Template {
 
 const childrenOf = (section: TemplateSpans[number]) => section[4] as TemplateSpans;
 
-function refusalIn(spans: TemplateSpans, depth: number, names: string[]): string | undefined {
+function refusalIn(spans: TemplateSpans, depth: number, scopes: unknown[]): string | undefined {
   if (depth > limits.templateNestingMax) return `nests more than ${limits.templateNestingMax} sections`;
   for (const span of spans) {
-    const [kind, name] = span;
+    const [kind, tag] = span;
     if (kind === ">") return "has a partial, and there are none";
     if (kind === "&") return "has an unescaped tag: write {{name}}, since every value is escaped";
-    const isSection = kind === "#" || kind === "^";
-    if (
-      depth === 0 &&
-      (isSection || kind === "name") &&
-      name !== "." &&
-      !names.includes(valueNameOf(name).split(".")[0]!)
-    )
-      return `has an unknown name at character ${span[2] + 1}; the names are ${names.join(", ")}`;
-    const refusal = isSection && refusalIn(childrenOf(span), depth + 1, names);
+    if (kind !== "name" && kind !== "#" && kind !== "^") continue;
+    const name = kind === "name" ? valueNameOf(tag) : tag;
+    const value = lookUp(name, scopes);
+    // What the items of a list hold is not known until there is one.
+    if (value === undefined && !scopes.some(Array.isArray))
+      return `has an unknown name at character ${span[2] + 1}: ${name}.${hintFor(name, scopes)}`;
+    if (kind === "name") continue;
+    const refusal = refusalIn(childrenOf(span), depth + 1, kind === "#" ? [...scopes, value] : scopes);
     if (refusal) return refusal;
   }
   return undefined;
+}
+
+/** The nearest name, or else all of them. */
+function hintFor(name: string, scopes: unknown[]): string {
+  const names = [...new Set(scopes.flatMap(namesIn))];
+  const inFull = names.find((each) => each.endsWith(`.${name}`));
+  return suggest(inFull ?? name, names) || ` The names are ${names.join(", ")}`;
+}
+
+function namesIn(scope: unknown): string[] {
+  if (typeof scope !== "object" || scope === null || Array.isArray(scope)) return [];
+  return Object.entries(scope).flatMap(([key, value]) => [key, ...namesIn(value).map((name) => `${key}.${name}`)]);
 }
 
 const has = (scope: unknown, key: string): scope is Record<string, unknown> =>

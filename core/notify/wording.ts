@@ -36,11 +36,6 @@ function kindOf({ state, past, repeat }: AlertChange) {
   return past ? "fired earlier" : repeat ? "still firing" : state;
 }
 
-export const templateNames = [
-  ...["type", "alert", "state", "group", "row", "since", "time", "late", "past", "complete", "repeat", "test"],
-  ...["firing", "resolved", "incomplete", "summary"],
-];
-
 /** What a template sees. Mustache cannot compare, so it gets the state as booleans too. */
 export function viewOf(change: AlertChange, summary: string): object {
   const { state, complete } = change;

@@ -276,7 +276,7 @@ export class ActiveOperator {
   }
 
   async testAlert() {
-    return this.#alert ? { ...done, ...(await this.#alert.notifier.test()) } : gone;
+    return this.#alert ? { ...done, ...(await this.#alert.test()) } : gone;
   }
 
   /** Ends the operator, and succeeds once that is stored. The alarm retries any input that does not answer. */

@@ -2,11 +2,13 @@ import { dropAllGroups, firingGroups, forgetGroups, remindersDue } from "../../.
 import { type Change, messageOf } from "../../../core/alerts/group.ts";
 import { GroupPages } from "../../../core/alerts/group-pages.ts";
 import { groupColumnsOf } from "../../../core/alerts/rule.ts";
+import { messageColumnsOf } from "../../../core/notify/samples.ts";
 import { limits } from "../../../core/protocol/limits.ts";
 import type { RequestOf } from "../../../core/protocol/messages/messages.ts";
 import type { FeedRequest, Replication } from "../../../core/protocol/messages/operators.ts";
 import { done, type Reply } from "../../../core/protocol/messages/reply.ts";
 import { type AlertWork, type FieldsRead, subjectOf } from "../../../core/protocol/metadata/alerts.ts";
+import type { AlertTest } from "../../../core/protocol/schemas/notifications.ts";
 import type { AlertStatus } from "../../../core/protocol/schemas/replies.ts";
 import { never, parseDuration } from "../../../core/protocol/time.ts";
 import type { Port } from "../../../runtime/port.ts";
@@ -114,6 +116,10 @@ export class Alert {
     const { found, changes } = forgetGroups(this.#pages, pattern, { exact, through, now: this.#port.now() });
     this.#announce(changes);
     return { ...done, found };
+  }
+
+  test(): Promise<AlertTest> {
+    return this.notifier.test(messageColumnsOf(this.#work.rule));
   }
 
   /** Starts the evaluator's calls, if any are due. Only the alarm may call this, since they go upstream. */

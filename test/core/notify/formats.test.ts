@@ -4,6 +4,7 @@ import { receiverWarnings, whyReceiverRefused } from "../../../core/notify/check
 import { escapeAnyChat } from "../../../core/notify/escape.ts";
 import { addressOf, chatBody, triggerBody, webhookBody } from "../../../core/notify/formats.ts";
 import { Template } from "../../../core/notify/template.ts";
+import { whyTemplateRefused } from "../../../core/notify/template-checks.ts";
 import { addToBurst, emptyBurst } from "../../../core/notify/wording.ts";
 import { routingKey, Service } from "../../support/services.ts";
 
@@ -159,18 +160,39 @@ test.each([
   [{ format: "pagerduty", routingKey: "SECRET" }, "32 letters and digits"],
   [{ format: "ntfy", url: "https://a.test" }, "topic"],
   [{ format: "ntfy", url: "https://a.test/SECRET?md=1" }, "Markdown"],
-  [{ template: "{{#row}}" }, 'Unclosed section "row"'],
-  [{ template: "{{> other}}" }, "partial"],
-  [{ template: "{{#row}}{{{site}}}{{/row}}" }, "unescaped"],
-  [{ template: "{{sate}}" }, "unknown name at character 1"],
-  [{ template: "{{#row}}".repeat(9) + "{{/row}}".repeat(9) }, "nests more than 8"],
-  [{ template: "{{alert}} fired" }, "must make JSON"],
-  [{ template: '"\\{{alert}}"' }, "must make JSON"],
-  [{ template: '{"a": {{#firing}}1{{/firing}}}' }, "a change that is resolved"],
 ])("receiver %# is refused, and its secret is not quoted", (entry, reason) => {
   const refusal = whyReceiverRefused({ format: "webhook", url: "https://a.test/SECRET", ...entry });
   expect(refusal).toContain(reason);
   expect(refusal).not.toContain("SECRET");
+});
+
+const columns = { group: ["site"], row: ["site", "mean", "a.n", "top"], lists: ["top"] };
+
+test.each([
+  ["{{#row}}", 'Unclosed section "row"'],
+  ["{{> other}}", "partial"],
+  ["{{#row}}{{{site}}}{{/row}}", "unescaped"],
+  ["{{sate}}", "unknown name at character 1"],
+  ["{{#firing}}{{sumary}}{{/firing}}", "Did you mean summary?"],
+  ["{{row.maen}}", "Did you mean row.mean?"],
+  ["{{encoded.row.maen}}", "Did you mean row.mean?"],
+  ["{{#row}}{{maen}}{{/row}}", "Did you mean mean?"],
+  ["{{^row}}{{mean}}{{/row}}", "Did you mean row.mean?"],
+  ["{{group.mean}}", "The names are"],
+  ["{{#row}}".repeat(9) + "{{/row}}".repeat(9), "nests more than 8"],
+  ["{{alert}} fired", "must make JSON"],
+  ['"\\{{alert}}"', "must make JSON"],
+  ['{"a": {{#firing}}1{{/firing}}}', "a change that is resolved"],
+  ['{"a": 1{{#row.mean}} "b": {{.}}{{/row.mean}}}', "a change that is firing"],
+  ["[{{#row}}1{{^mean}},{{/mean}}{{/row}}]", "firing with no mean"],
+  ["[{{#late}}1,{{/late}}{{#past}}2{{/past}}]", 'marked "late"'],
+])("the template %s is refused", (source, reason) => {
+  expect(whyTemplateRefused(source, "webhook", columns)).toContain(reason);
+});
+
+test("a template may name any column, mark, or key of a list's items", () => {
+  const source = '"{{row.a.n}}{{#row}}{{encoded.site}}{{#top}}{{value}}{{/top}}{{/row}}{{#late}}{{complete}}{{/late}}"';
+  expect(whyTemplateRefused(source, "webhook", columns)).toBeUndefined();
 });
 
 test("a bare IP address gets a warning, unless it is loopback", () => {

@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { silenceColumns } from "../../../core/notify/samples.ts";
 import { limits } from "../../../core/protocol/limits.ts";
 import { Notifier } from "../../../durable-objects/operator/alert/notify/notifier.ts";
 import { sortable, under } from "../../../runtime/storage/keys.ts";
@@ -250,7 +251,7 @@ describe.each(["slack", "pagerduty"])("%s", (format) => {
     const rig = start([receiver(format)]);
     rig.push(many(150));
     await rig.pass(second + 1);
-    expect(await rig.run(rig.notifier.test())).toMatchObject({ deliveries: [{ format, ok: true }] });
+    expect(await rig.run(rig.notifier.test(silenceColumns))).toMatchObject({ deliveries: [{ format, ok: true }] });
     await rig.pass(2 * minute);
     const { texts, refusals, incidents } = rig.services[format];
     expect([texts.filter((text) => text?.startsWith("Test: ")).length, refusals]).toEqual([1, []]);

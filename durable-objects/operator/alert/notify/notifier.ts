@@ -1,4 +1,5 @@
 import { isChat } from "../../../../core/notify/formats.ts";
+import type { MessageColumns } from "../../../../core/notify/samples.ts";
 import { limits, sizes } from "../../../../core/protocol/limits.ts";
 import type { AlertHistoryRange } from "../../../../core/protocol/messages/operators.ts";
 import type { AlertWork } from "../../../../core/protocol/metadata/alerts.ts";
@@ -144,9 +145,9 @@ export class Notifier {
     return readHistory(this.#host.port, this.#host.log, this.#queues, range);
   }
 
-  async test(): Promise<AlertTest> {
+  async test(columns: MessageColumns): Promise<AlertTest> {
     const { name } = this.#source.target();
-    const deliveries = await Promise.all(this.#queues.map((queue) => sendTest(this.#host.port, name, queue)));
+    const deliveries = await Promise.all(this.#queues.map((queue) => sendTest(this.#host.port, name, columns, queue)));
     this.#source.runDue();
     return { deliveries };
   }

@@ -6,6 +6,7 @@ import {
   triggerBody,
   webhookBody,
 } from "../../../../core/notify/formats.ts";
+import { type MessageColumns, sampleChange } from "../../../../core/notify/samples.ts";
 import { addToBurst, emptyBurst } from "../../../../core/notify/wording.ts";
 import { limits } from "../../../../core/protocol/limits.ts";
 import type { AlertChange } from "../../../../core/protocol/metadata/alerts.ts";
@@ -23,21 +24,17 @@ const pollMs = 100;
 const resolveAttemptsMax = 3;
 
 /** Sends one marked message ahead of a receiver's queue, and within its rate. It is in no history and no count. */
-export async function sendTest(port: Port, alert: string, queue: Queue): Promise<AlertTest["deliveries"][number]> {
+export async function sendTest(
+  port: Port,
+  alert: string,
+  columns: MessageColumns,
+  queue: Queue,
+): Promise<AlertTest["deliveries"][number]> {
   const { endpoint } = queue;
   const { id: receiver, format } = endpoint.receiver;
   const [name, time] = [`test_${randomId(port)}`, formatTime(port.now())];
   const id = messageId(port, name);
-  const change: AlertChange = {
-    type: "alert",
-    alert,
-    state: "firing",
-    group: {},
-    row: {},
-    since: time,
-    time,
-    test: true,
-  };
+  const change: AlertChange = { ...sampleChange(alert, time, columns), test: true };
   const endsAt = port.now() + limits.alertTestMs;
   const send = async (body: string, startBy: number): Promise<Answer> => {
     if (format !== "webhook" && !(await awaitTurn(port, endpoint, startBy)))
