@@ -24,11 +24,13 @@ export function destinationsOf(request: DestinationsRequest, current: Destinatio
   const given = entriesOf(request, saved).map((entry, index) => withSecrets(entry, saved, index));
   if (given.length > limits.alertReceiversMax)
     throw invalid(`notify can have ${limits.alertReceiversMax} entries at most, with webhook`);
-  const twice = given.findIndex((entry, index) => given.slice(0, index).some((other) => isSameTarget(entry, other)));
-  if (twice >= 0) throw invalid(`notify entry ${twice + 1} has the URL of an earlier one`);
+  const twice = given.findIndex((entry, index) => given.slice(0, index).some((other) => isSame(entry, other)));
+  if (twice >= 0) throw invalid(`notify entry ${twice + 1} is the same as an earlier one`);
 
   // A saved receiver's queue goes to the first entry that passes one of these tests, tried in this order.
   const tests = [
+    isSame,
+    (entry: ReceiverRequest, old: Receiver) => isSameTarget(entry, old) && entry.id === old.id,
     isSameTarget,
     (entry: ReceiverRequest, old: Receiver) => canInherit(entry) && entry.id === old.id,
     (entry: ReceiverRequest) => canInherit(entry) && entry.id === undefined,
@@ -57,13 +59,26 @@ const canInherit = ({ format }: ReceiverRequest) => format !== "pagerduty";
 const isSameTarget = (left: ReceiverRequest, right: ReceiverRequest) =>
   left.url === right.url && left.routingKey === right.routingKey;
 
+const isSame = (left: ReceiverRequest, right: ReceiverRequest) =>
+  isSameTarget(left, right) &&
+  left.format === right.format &&
+  left.template === right.template &&
+  headersOf(left) === headersOf(right);
+
+const headersOf = ({ headers = {} }: ReceiverRequest) =>
+  Object.entries(headers)
+    .map(([name, value]) => `${name.toLowerCase()}: ${value}`)
+    .sort()
+    .join("\n");
+
 const invalid = (message: string) => new Failure(400, "invalid_body", message.endsWith("?") ? message : `${message}.`);
 
-/** `GET` gives the first webhook under both keys, so `webhook` adds nothing if `notify` has it. */
-function entriesOf({ notify = [], webhook }: DestinationsRequest, saved: Receiver[]): ReceiverRequest[] {
-  if (webhook === undefined || notify.some(({ url }) => url === webhook)) return notify;
+/** `GET` gives the first webhook under both keys, so beside `notify`, `webhook` counts only if it is a new URL in full. */
+function entriesOf({ notify, webhook }: DestinationsRequest, saved: Receiver[]): ReceiverRequest[] {
+  if (webhook === undefined) return notify ?? [];
+  if (notify && (webhook.includes(hidden) || notify.some(({ url }) => url === webhook))) return notify;
   const id = webhook.includes(hidden) ? saved.find(({ format }) => format === "webhook")?.id : undefined;
-  return [...notify, { id, format: "webhook", url: webhook }];
+  return [...(notify ?? []), { id, format: "webhook", url: webhook }];
 }
 
 function withSecrets(entry: ReceiverRequest, saved: Receiver[], index: number): ReceiverRequest {

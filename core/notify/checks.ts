@@ -1,12 +1,13 @@
 /* What is checked when a receiver is saved. No message here quotes a secret. */
 import { limits } from "../protocol/limits.ts";
 import type { Receiver } from "../protocol/metadata/receivers.ts";
+import { contentTypeOf } from "./formats.ts";
 import { hidden } from "./secrets.ts";
 
 export const urlRule = `must be an http or https URL of at most ${limits.webhookCharactersMax} characters, with no user or password`;
 
 const ownHeaders =
-  /^(host|connection|keep-alive|upgrade|te|trailer|expect|transfer-encoding|content-(length|type|encoding)|webhook-(id|timestamp|signature))$/i;
+  /^(host|connection|keep-alive|upgrade|te|trailer|expect|transfer-encoding|content-(length|encoding)|webhook-(id|timestamp|signature))$/i;
 /** With these, as a header or in the URL, ntfy would read the text as Markdown or as a template. */
 const ntfyMarkup = /^(x-)?(markdown|md|template|tpl)$/i;
 
@@ -31,7 +32,7 @@ export function whyReceiverRefused({ format, url, headers = {}, routingKey }: Om
     if ([...Object.keys(headers), ...searchParams.keys()].some((name) => ntfyMarkup.test(name)))
       return "headers and url must not turn on ntfy's Markdown or templates, since its text is sent as plain text";
   }
-  const refusal = whyHeadersRefused(headers);
+  const refusal = whyHeadersRefused(headers, contentTypeOf(format));
   return refusal && `headers ${refusal}`;
 }
 
@@ -44,7 +45,7 @@ export function receiverWarnings(receivers: Receiver[]): string[] {
     );
 }
 
-function whyHeadersRefused(headers: Record<string, string>): string | undefined {
+function whyHeadersRefused(headers: Record<string, string>, contentType: string): string | undefined {
   const entries = Object.entries(headers);
   if (entries.flat().join("").length > limits.headerCharactersMax)
     return `must have at most ${limits.headerCharactersMax} characters in all`;
@@ -54,8 +55,16 @@ function whyHeadersRefused(headers: Record<string, string>): string | undefined 
     if (!/^[\w!#$%&'*+.^`|~-]+$/.test(name))
       return "has a name with a space, a colon or another character that no header's has";
     if (ownHeaders.test(name)) return `cannot set ${name}`;
+    if (/^content-type$/i.test(name) && value !== hidden && mediaTypeOf(value) !== mediaTypeOf(contentType))
+      return `cannot set ${name} to anything but ${contentType}`;
     if (seen.size === seen.add(name.toLowerCase()).size) return `has ${name} twice`;
     if (!/^[ -~]*$/.test(value)) return `has a value for ${name} that is not one line of printable ASCII`;
   }
   return undefined;
 }
+
+const mediaTypeOf = (contentType: string) =>
+  contentType
+    .trim()
+    .toLowerCase()
+    .replace(/ *; *charset=utf-8$/, "");

@@ -65,11 +65,13 @@ export function resolveBody({ routingKey }: Receiver, incident: string): string 
   return JSON.stringify({ routing_key: routingKey, event_action: "resolve", dedup_key: incident });
 }
 
+export const contentTypeOf = (format: ReceiverFormat) =>
+  format === "ntfy" ? "text/plain; charset=utf-8" : "application/json";
+
 /** Where a receiver's messages go, and with which headers. */
 export function addressOf({ format, url, headers = {} }: Receiver): { url: string; headers: Record<string, string> } {
   const given = Object.entries(headers).map(([name, value]) => [name.toLowerCase(), value]);
-  const type = format === "ntfy" ? "text/plain; charset=utf-8" : "application/json";
-  const all = { "user-agent": "bridgenet", ...Object.fromEntries(given), "content-type": type };
+  const all = { "user-agent": "bridgenet", ...Object.fromEntries(given), "content-type": contentTypeOf(format) };
   if (format !== "discord") return { url, headers: all };
   // Otherwise Discord answers before it has saved the message, and reports no failure.
   const waiting = new URL(url);

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { destinationsOf } from "../../../control/alerts/receivers.ts";
 import { hook, notifying } from "../../support/notifying.ts";
 
 test("a template is checked against its rule's columns, which its test message has", async () => {
@@ -11,4 +12,19 @@ test("a template is checked against its rule's columns, which its test message h
   });
   const onSilence = { stream: "s", silent: "1h", notify: [hook({ template: "{{row.lastseen}}" })] };
   await expect(world.put(onSilence)).rejects.toThrow("Did you mean row.lastSeen?");
+});
+
+test("a hidden `webhook` that is sent back beside a changed `notify` adds no receiver", () => {
+  const saved = destinationsOf({ notify: [hook()] }, null, "seed");
+  const notify = [{ ...saved.notify[0], url: "http://new.test/path" }];
+  expect(destinationsOf({ webhook: "http://hook.test/[hidden]", notify }, saved, "other").notify).toEqual(notify);
+});
+
+test("entries may share a URL if they differ otherwise, and each keeps its queue", () => {
+  const notify = [hook(), hook({ template: "{}" }), hook({ headers: { Key: "1" } })];
+  const saved = destinationsOf({ notify }, null, "seed");
+  expect(destinationsOf({ notify: notify.toReversed() }, saved, "other").notify).toEqual(saved.notify.toReversed());
+  expect(() => destinationsOf({ notify: [...notify, hook({ headers: { key: "1" } })] }, null, "seed")).toThrow(
+    "entry 4 is the same as an earlier one",
+  );
 });

@@ -156,6 +156,7 @@ test.each([
   [{ headers: { Key: "SECRET", key: "SECRET" } }, "key twice"],
   [{ headers: { Key: "SECRET".repeat(1000) } }, "at most 4096"],
   [{ headers: { "Webhook-Id": "SECRET" } }, "cannot set Webhook-Id"],
+  [{ headers: { "Content-Type": "text/SECRET" } }, "anything but application/json"],
   [{ routingKey: "SECRET" }, "only for the format"],
   [{ format: "pagerduty", routingKey: "SECRET" }, "32 letters and digits"],
   [{ format: "ntfy", url: "https://a.test" }, "topic"],
@@ -193,6 +194,12 @@ test.each([
 test("a template may name any column, mark, or key of a list's items", () => {
   const source = '"{{row.a.n}}{{#row}}{{encoded.site}}{{#top}}{{value}}{{/top}}{{/row}}{{#late}}{{complete}}{{/late}}"';
   expect(whyTemplateRefused(source, "webhook", columns)).toBeUndefined();
+});
+
+test.each(["application/json", "Application/JSON; charset=UTF-8", "[hidden]"])("Content-Type may be %s", (type) => {
+  expect(whyReceiverRefused({ format: "slack", url: "https://a.test/", headers: { "Content-Type": type } })).toBe(
+    undefined,
+  );
 });
 
 test("a bare IP address gets a warning, unless it is loopback", () => {
