@@ -36,19 +36,19 @@ export function remindersDue(pages: GroupPages, repeatMs: number, now: number): 
 
 /**
  * Resolves the groups that have the pattern's values, and has them ignore what happened to them up to `through`. An
- * `exact` pattern is a whole group, which is forgotten even if it is not known yet.
+ * `exact` pattern is a whole group, which is forgotten even if it is not known yet. Returns the groups' keys too.
  */
 export function forgetGroups(
   pages: GroupPages,
   pattern: Row,
   { exact, through, now }: { exact: boolean; through: number; now: number },
-): { found: boolean; changes: Change[] } {
+): { keys: string[]; changes: Change[] } {
   const columns = Object.keys(pattern);
   const wanted = valuesOf(pattern, columns);
-  const outcome = { found: false, changes: [] as Change[] };
-  const forget = (state: GroupState | undefined) => {
+  const outcome = { keys: [] as string[], changes: [] as Change[] };
+  const forget = (state: GroupState | undefined, key: string) => {
     if (state && valuesOf(state.group, columns) !== wanted) return undefined;
-    outcome.found = true;
+    outcome.keys.push(key);
     if (state?.firing) outcome.changes.push(resolve(state, { row: null, time: now }));
     return tombstoneOf(state?.group ?? pattern, through);
   };

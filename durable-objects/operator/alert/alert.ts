@@ -113,9 +113,10 @@ export class Alert {
     if (!pattern) return { ...done, found: false };
     // A source that is the whole of its group needs no search, and may have its first row in a window that is open.
     const exact = key !== undefined && groupColumnsOf(this.#work.rule).length === 1;
-    const { found, changes } = forgetGroups(this.#pages, pattern, { exact, through, now: this.#port.now() });
+    const { keys, changes } = forgetGroups(this.#pages, pattern, { exact, through, now: this.#port.now() });
     this.#announce(changes);
-    return { ...done, found };
+    this.#tell(this.#mutes.releaseResolves(keys));
+    return { ...done, found: keys.length > 0 };
   }
 
   test(): Promise<AlertTest> {
@@ -159,10 +160,15 @@ export class Alert {
 
   /** What a mute that has ended was holding back goes first. */
   #announce(changes: Change[]): void {
-    const items = [...this.#mutes.expire(this.#port.now()), ...changes].map((change) => ({
+    this.#tell(this.#mutes.expire(this.#port.now()));
+    this.#tell(changes, (change) => this.#mutes.withholds(change));
+  }
+
+  #tell(changes: Change[], isMuted = (_: Change) => false): void {
+    const items = changes.map((change) => ({
       key: change.key,
       change: messageOf(this.#work.name, change),
-      muted: this.#mutes.withholds(change),
+      muted: isMuted(change),
     }));
     for (const { change, muted } of items) if (!muted) this.#output.sendAlert(JSON.stringify(change));
     if (items.length > 0) this.notifier.push(items);

@@ -73,6 +73,15 @@ export class Mutes {
     return released.sort((left, right) => left.time - right.time);
   }
 
+  /** Returns the resolves that it holds back for these groups, which must now be told in spite of any mute. */
+  releaseResolves(keys: string[]): Change[] {
+    if (this.#mutes.length === 0) return [];
+    const withheld = keys.flatMap((key) => this.#records.get<Change>(withheldPrefix + key) ?? []);
+    const released = withheld.filter(({ state }) => state === "resolved");
+    for (const { key } of released) this.#records.delete(withheldPrefix + key);
+    return released;
+  }
+
   #covers(group: Row): boolean {
     return this.#index.some(({ columns, values }) => values.has(valuesOf(group, columns)));
   }

@@ -259,7 +259,7 @@ describe.each(["slack", "pagerduty"])("%s", (format) => {
   });
 });
 
-test("PagerDuty has one incident for each group and one for each past spell, and removal resolves the groups'", async () => {
+test("PagerDuty has one incident for each group and one for each past spell, and removal resolves them all", async () => {
   const rig = start([receiver("pagerduty")]);
   const summaries = () =>
     [...rig.services.pagerduty.incidents.values()].map(({ summary }) => summary.split(" since")[0]);
@@ -279,7 +279,7 @@ test("PagerDuty has one incident for each group and one for each past spell, and
   rig.restart();
   rig.answer = () => 200;
   await rig.pass(2 * minute);
-  expect([summaries(), rig.keys("incidents/"), rig.dueAt]).toEqual([["a fired earlier for site=1"], [], Infinity]);
+  expect([summaries(), rig.keys("incidents/"), rig.dueAt]).toEqual([[], [], Infinity]);
   expect(rig.history(1).changes[0].deliveries).toMatchObject([
     { state: "abandoned", error: "The receiver was removed." },
   ]);

@@ -9,7 +9,7 @@ import { GroupQueue } from "./group-queue.ts";
 
 /** Keeps one PagerDuty incident for each firing group, and resolves those that are open once it has been closed. */
 export class IncidentQueue extends GroupQueue {
-  /** The group whose incident last failed to resolve. The next attempt is for the one after it. */
+  /** The incident that last failed to resolve. The next attempt is for the one after it. */
   #failed = "";
 
   /** Has the alert's incarnation and the receiver's id, so that a late resolve cannot end a successor's incident. */
@@ -44,29 +44,46 @@ export class IncidentQueue extends GroupQueue {
   protected override bodyOf({ key, change }: Entry): string {
     const { receiver, template } = this.endpoint;
     if (change.state === "resolved") return resolveBody(receiver, this.dedupKeyOf(key));
-    if (!change.past) this.host.records.ensure(this.#prefix + key, 0);
-    return triggerBody(receiver, this.dedupKeyOf(change.past ? `${key}/${change.since}` : key), change, template);
+    const incident = change.past ? `${key}/${change.since}` : key;
+    if (!this.#isOpen(incident) && !(change.past && this.#isFull)) {
+      this.host.records.add(this.#prefix + incident, 0);
+      this.state.incidents++;
+    }
+    return triggerBody(receiver, this.dedupKeyOf(incident), change, template);
   }
 
+  /** An incident whose resolve is given up is still open, so closing the queue tries again. */
   protected override finish(entry: Entry, delivery: Delivery): void {
     super.finish(entry, delivery);
-    if (entry.change.state === "resolved") this.host.records.delete(this.#prefix + entry.key);
+    if (entry.change.state !== "resolved" || !this.#isOpen(entry.key)) return;
+    if (delivery.state !== "delivered" && !this.#isFull) return;
+    this.host.records.delete(this.#prefix + entry.key);
+    this.state.incidents--;
+  }
+
+  #isOpen(incident: string): boolean {
+    return this.host.records.get(this.#prefix + incident) !== undefined;
+  }
+
+  /** From then on, only the incidents of firing groups are remembered. */
+  get #isFull(): boolean {
+    return this.state.incidents >= limits.alertGroupsMax;
   }
 
   get #prefix(): string {
     return `incidents/${this.endpoint.receiver.id}/`;
   }
 
-  async #resolve(group: string): Promise<void> {
+  async #resolve(incident: string): Promise<void> {
     const [{ port, records }, state] = [this.host, this.state];
-    const body = resolveBody(this.endpoint.receiver, this.dedupKeyOf(group));
-    const { attempt, refused } = await this.endpoint.post(messageId(port, group), body);
+    const body = resolveBody(this.endpoint.receiver, this.dedupKeyOf(incident));
+    const { attempt, refused } = await this.endpoint.post(messageId(port, incident), body);
     if (refused) this.host.noteAbandoned(1, attempt.error!);
     if (attempt.ok || refused) {
-      records.delete(this.#prefix + group);
+      records.delete(this.#prefix + incident);
       state.failures = 0;
     } else {
-      this.#failed = group;
+      this.#failed = incident;
       this.countFailure();
       state.restUntil = port.now() + retryPauseMs(port, port.now() - state.failingSince);
     }

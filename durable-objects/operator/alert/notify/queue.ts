@@ -24,6 +24,8 @@ export interface QueueState extends DeliveryCounts {
   /** In a `GroupQueue`: the entries in its `Backlog`, and the failures in a row that had no answer. */
   held: number;
   unanswered: number;
+  /** In an `IncidentQueue`: the incidents that it has a record of. */
+  incidents: number;
   /** In a `ChatQueue`: when its last message was answered, and how long the next one waits after that. */
   sentAt: number;
   gapMs: number;
@@ -32,7 +34,7 @@ export interface QueueState extends DeliveryCounts {
 export function newQueueState(end: number): QueueState {
   const counts = { undelivered: 0, abandoned: 0, lastDelivery: null };
   const pace = { readyAt: 0, failures: 0, failingSince: 0, restUntil: 0, unanswered: 0, sentAt: 0, gapMs: 0 };
-  return { ...counts, ...pace, oldest: end, next: end, held: 0 };
+  return { ...counts, ...pace, oldest: end, next: end, held: 0, incidents: 0 };
 }
 
 /** The notifier, as its queues see it. */

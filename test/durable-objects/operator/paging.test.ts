@@ -1,0 +1,28 @@
+import { expect, test } from "vitest";
+import { notifying, pagerDuty } from "../../support/notifying.ts";
+import { hour, minute, second } from "../../support/world.ts";
+
+test("deleting an alert resolves an incident whose own resolve was given up", async () => {
+  const world = await notifying([pagerDuty()]);
+  await world.minutes({ oslo: 9 });
+  world.reply = () => 403;
+  await world.minutes({ oslo: 1 });
+  world.reply = () => undefined;
+  expect([world.incidents(), (await world.status()).abandoned]).toEqual([["site=oslo"], 1]);
+  await world.run(world.worker.deleteAlert("a"));
+  await world.pass(minute);
+  expect(world.incidents()).toEqual([]);
+});
+
+test("forgetting a muted group sends its resolve only if people were told that it fired", async () => {
+  const world = await notifying([pagerDuty()]);
+  const sites = ["firing", "recovered", "untold"];
+  await world.minutes({ firing: 9, recovered: 9 });
+  for (const site of sites) await world.mute(hour, site);
+  await world.minutes({ recovered: 1, untold: 9 });
+  for (const site of sites) await world.run(world.worker.forgetGroup("a", site));
+  await world.pass(5 * second);
+  expect(world.incidents()).toEqual([]);
+  await world.pass(hour);
+  expect(world.posts).toHaveLength(4);
+});
