@@ -53,7 +53,7 @@ function start(notify, prepare = (_records) => {}) {
     log() {},
     background() {},
   };
-  const target = { name: "a", notify, webhook: null, secret: "whsec_AAAA" };
+  const target = { name: "a", rule: { repeat: "1m" }, notify, webhook: null, secret: "whsec_AAAA" };
   /** The attempts that were under way never end. */
   const restart = () => {
     const post = (request) =>
@@ -271,7 +271,7 @@ test("PagerDuty has one incident for each group and one for each past spell, and
     item(1, "firing", { past: true }),
   ]);
   await rig.pass(minute);
-  expect(summaries()).toEqual(["a still firing for site=1", "a fired earlier for site=1"]);
+  expect(summaries()).toEqual(["a firing for site=1", "a fired earlier for site=1"]);
   rig.answer = () => 500;
   rig.push([item(1, "resolved")]);
   rig.retarget([]);
@@ -283,6 +283,61 @@ test("PagerDuty has one incident for each group and one for each past spell, and
   expect(rig.history(1).changes[0].deliveries).toMatchObject([
     { state: "abandoned", error: "The receiver was removed." },
   ]);
+});
+
+describe("reminders", () => {
+  const reminders = (count) => many(count).map(({ key }) => item(Number(key), "firing", { repeat: true }));
+
+  test.each([
+    ["webhook", 503],
+    ["webhook", undefined],
+    ["slack", 503],
+    ["pagerduty", 503],
+  ])("do not pile up for a %s that answers %s", async (format, answer) => {
+    const rig = start([receiver(format)]);
+    rig.answer = () => answer;
+    rig.push(many(100));
+    for (let round = 0; round < 10; round++) {
+      await rig.pass(minute);
+      if (round === 5) rig.restart();
+      rig.push(reminders(100));
+    }
+    expect(rig.notifier.status).toMatchObject({ undelivered: 100, abandoned: 0 });
+    expect(rig.history(1).changes).toMatchObject([{ repeat: true, deliveries: [] }]);
+  });
+
+  test("go to a webhook for the groups that have nothing waiting", async () => {
+    const rig = start([receiver("webhook")]);
+    rig.answer = ({ group }) => (group.site === 0 ? 500 : 200);
+    rig.push(many(2));
+    await rig.pass(minute);
+    rig.push(reminders(2));
+    await rig.pass(second);
+    expect(rig.delivered).toMatchObject([{ group: { site: 1 } }, { group: { site: 1 }, repeat: true }]);
+    expect(rig.notifier.status.undelivered).toBe(1);
+  });
+
+  test("make way for a webhook's changes, and are dropped for one of their own group", async () => {
+    const rig = start([receiver("webhook")]);
+    rig.push(reminders(300));
+    rig.push([item("new"), item(299, "resolved")]);
+    rig.restart();
+    await rig.pass(minute);
+    const firstTwenty = rig.delivered.slice(0, 20).filter(({ repeat }) => !repeat);
+    expect(firstTwenty.map(({ group }) => group.site).sort()).toEqual([299, "new"]);
+    expect(new Set(rig.delivered.map(({ id }) => id)).size).toBe(301);
+    expect(rig.notifier.status).toMatchObject({ undelivered: 0, abandoned: 1 });
+    expect([rig.keys("backlog/"), rig.dueAt]).toEqual([[], Infinity]);
+  });
+
+  test("do not make a chat's next change wait for the end of their burst", async () => {
+    const rig = start([receiver("slack")]);
+    for (let site = 0; site < 20; site++, await rig.pass(2 * second))
+      rig.push([item(site, "firing", { repeat: true })]);
+    rig.push([item("new")]);
+    await rig.pass(3 * second);
+    expect(rig.services.slack.texts.at(-1)).toContain("site=new");
+  });
 });
 
 describe("the history", () => {

@@ -3,12 +3,12 @@ import { before, numberEnding, sortable, under } from "../../../../runtime/stora
 import type { Records } from "../../../../runtime/storage/records.ts";
 import type { Entry } from "./change-log.ts";
 
-/** `slow` entries wait while the receiver rests. */
-export type Lane = "prompt" | "slow";
+/** `slow` entries wait while the receiver rests. In `reminder` are those that have made way for a later change. */
+export type Lane = "prompt" | "slow" | "reminder";
 
 /**
- * One receiver's entries that could not go in their turn: those that failed, and those behind them in their group. The
- * first of each group is in a schedule. It is all in storage, so a cold start costs the same however many wait.
+ * One receiver's entries that could not go in their turn: those that failed or made way, and those behind them in their
+ * group. The first of each group is in a schedule. It is all in storage, so a cold start costs the same however many wait.
  */
 export class Backlog {
   readonly #records: Records;

@@ -16,9 +16,13 @@ export interface Item {
   change: AlertChange;
   /** It goes only into the history. */
   muted?: boolean;
+  /** The ids of the receivers that it is for, if that is not all of them. */
+  to?: string[];
   /** The number in its `webhook-id`, if an earlier release queued it. Otherwise that is its sequence. */
   number?: number;
 }
+
+export const isFor = ({ muted, to }: Item, receiver: string) => !muted && (to?.includes(receiver) ?? true);
 
 interface Page {
   at: number;

@@ -2,7 +2,7 @@ import { type ChatFormat, chatBody, intervalsMs } from "../../../../core/notify/
 import { addToBurst, emptyBurst } from "../../../../core/notify/wording.ts";
 import { limits } from "../../../../core/protocol/limits.ts";
 import { never } from "../../../../core/protocol/time.ts";
-import { type Delivery, type Entry, untried } from "./change-log.ts";
+import { type Delivery, type Entry, type Item, untried } from "./change-log.ts";
 import { followUpMs, idOf, type Outcome, retryPauseMs } from "./endpoint.ts";
 import { Queue } from "./queue.ts";
 
@@ -19,10 +19,16 @@ export class ChatQueue extends Queue {
     const [{ port }, state] = [this.host, this.state];
     const first = this.oldestWaiting();
     if (!first) return state.undelivered > 0 ? port.now() : never;
+    // A gap that reminders have widened holds back no change.
+    if (state.onlyReminded && state.lastChange >= first.sequence) state.gapMs = 0;
     const dueAt = Math.max(this.endpoint.freeAt(1), state.restUntil, first.at + gatherMs, state.sentAt + state.gapMs);
     if (dueAt > port.now()) return dueAt;
     port.background(this.#send(first));
     return port.now() + followUpMs;
+  }
+
+  wants({ change }: Item, remindedBy: number): boolean {
+    return !change.repeat || !this.isBehind(this.state.oldest, remindedBy);
   }
 
   /** Failures are stored for the queue, and not for each of a message's many entries. */
@@ -38,8 +44,9 @@ export class ChatQueue extends Queue {
     let to = first.sequence;
     for (let pages = 0, bytes = 0; to < log.state.end && pages < burstMax.pages && bytes < burstMax.bytes; pages++) {
       const { page } = log.at(to);
-      for (bytes += page.bytes; to < page.to; to++) if (!log.at(to).muted) addToBurst(burst, log.at(to).change);
+      for (bytes += page.bytes; to < page.to; to++) if (this.isMine(log.at(to))) addToBurst(burst, log.at(to).change);
     }
+    this.state.onlyReminded = this.state.lastChange < first.sequence;
     const whole = to === log.state.end;
     const format = this.endpoint.receiver.format as ChatFormat;
     const outcome = await this.endpoint.post(idOf(port, first), chatBody(format, burst, this.endpoint.template));
@@ -66,7 +73,7 @@ export class ChatQueue extends Queue {
     for (; state.oldest < to; state.oldest++) {
       const entry = log.at(state.oldest);
       if (!ok && !refused && now - entry.at <= limits.webhookRetryMs) break;
-      if (!entry.muted) this.finish(entry, delivery);
+      if (this.isMine(entry)) this.finish(entry, delivery);
     }
     if (!ok && waiting > state.undelivered) this.host.noteAbandoned(waiting - state.undelivered, error!);
     if (state.oldest >= to) state.failures = 0;

@@ -3,7 +3,7 @@ import { limits } from "../../../../core/protocol/limits.ts";
 import type { Receiver } from "../../../../core/protocol/metadata/receivers.ts";
 import { never } from "../../../../core/protocol/time.ts";
 import { Backlog, type Lane } from "./backlog.ts";
-import { type Delivery, type Entry, untried } from "./change-log.ts";
+import { type Delivery, type Entry, type Item, untried } from "./change-log.ts";
 import { followUpMs, idOf, type Outcome, retryPauseMs } from "./endpoint.ts";
 import { entriesPerTurn, Queue, type QueueHost, type QueueState } from "./queue.ts";
 
@@ -18,6 +18,8 @@ const prompt = { attempts: 2, newest: 16 } as const;
  * Entries are taken from the log in order. One that fails moves to the backlog, and so do the later ones of its group.
  * A receiver that refuses many groups looks like one that is down, so a rest holds back only the `slow` retries, and new
  * entries still go. If the receiver has not answered at all, it holds back everything.
+ *
+ * A reminder with a change after it in the log moves to the backlog untried, and goes once the changes have.
  */
 export class GroupQueue extends Queue {
   readonly #backlog: Backlog;
@@ -47,6 +49,7 @@ export class GroupQueue extends Queue {
       () => this.#takeFromLog(scanTo),
       () => this.#takeDue("prompt"),
       () => (restUntil > now ? undefined : this.#takeDue("slow")),
+      () => (this.#cursor > state.lastChange ? this.#takeDue("reminder") : undefined),
     ];
     for (let misses = 0; misses < sources.length && freeAt() <= now; ) {
       const entry = sources[this.#turn++ % sources.length]!();
@@ -57,8 +60,18 @@ export class GroupQueue extends Queue {
 
     const followUpAt = this.#sending.size > 0 ? now + followUpMs : never;
     if (this.#cursor < log.state.end) return Math.min(followUpAt, Math.max(now, freeAt()));
-    const dueAt = Math.min(this.#nextDueAt("prompt"), Math.max(restUntil, this.#nextDueAt("slow")));
+    const dueAt = Math.min(
+      this.#nextDueAt("prompt"),
+      this.#nextDueAt("reminder"),
+      Math.max(restUntil, this.#nextDueAt("slow")),
+    );
     return Math.min(followUpAt, Math.max(now, dueAt, freeAt()));
+  }
+
+  wants({ key, change }: Item, remindedBy: number): boolean {
+    if (!change.repeat) return true;
+    if (this.isBehind(Math.max(this.#cursor, this.state.oldest), remindedBy)) return false;
+    return !this.#sending.has(key) && this.#backlog.firstOf(key) === never;
   }
 
   override retarget(receiver: Receiver): void {
@@ -98,9 +111,15 @@ export class GroupQueue extends Queue {
     const { log } = this.host;
     while (this.#cursor < to) {
       const entry = log.at(this.#cursor++);
-      if (entry.muted || this.#isReached(entry)) continue;
+      if (!this.isMine(entry) || this.#isReached(entry)) continue;
       const sending = this.#sending.get(entry.key);
+      if (sending === undefined && !entry.change.repeat) this.#dropReminderBefore(entry);
       if (sending === undefined && this.#backlog.firstOf(entry.key) > entry.sequence) {
+        if (entry.change.repeat && entry.sequence < this.state.lastChange) {
+          this.#backlog.add(entry);
+          this.#schedule(entry, untried, 0, "reminder");
+          continue;
+        }
         this.#firstAttempts.add(entry.sequence);
         return entry;
       }
@@ -111,6 +130,12 @@ export class GroupQueue extends Queue {
         this.#schedule(entry, untried, 0);
     }
     return undefined;
+  }
+
+  #dropReminderBefore({ key, sequence }: Entry): void {
+    const first = this.#backlog.firstOf(key);
+    const earlier = first < sequence ? this.host.log.at(first) : undefined;
+    if (earlier?.change.repeat) this.abandon(earlier, "A newer change took the reminder's place.");
   }
 
   #isWaiting(sequence: number): boolean {
@@ -135,10 +160,10 @@ export class GroupQueue extends Queue {
     return this.#firstFree(lane, never)?.dueAt ?? never;
   }
 
-  #schedule(entry: Entry, delivery: Delivery, dueAt: number): void {
+  #schedule(entry: Entry, delivery: Delivery, dueAt: number, lane?: Lane): void {
     this.#backlog.unschedule(delivery.due);
     const isPrompt = delivery.attempts < prompt.attempts || entry.sequence >= this.host.log.state.end - prompt.newest;
-    const due = this.#backlog.schedule(entry.sequence, isPrompt ? "prompt" : "slow", Math.floor(dueAt));
+    const due = this.#backlog.schedule(entry.sequence, lane ?? (isPrompt ? "prompt" : "slow"), Math.floor(dueAt));
     this.host.log.setDelivery(entry, this.endpoint.receiver.id, { ...delivery, due });
   }
 

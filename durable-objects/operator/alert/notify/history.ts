@@ -3,7 +3,7 @@ import type { AlertHistoryRange } from "../../../../core/protocol/messages/opera
 import type { AlertHistory, AlertHistoryEntry } from "../../../../core/protocol/schemas/notifications.ts";
 import { formatTime } from "../../../../core/protocol/time.ts";
 import type { Port } from "../../../../runtime/port.ts";
-import { type ChangeLog, type Entry, untried } from "./change-log.ts";
+import { type ChangeLog, type Entry, isFor, untried } from "./change-log.ts";
 import { idOf } from "./endpoint.ts";
 import type { Queue } from "./queue.ts";
 
@@ -21,7 +21,7 @@ export function readHistory(
   for (let characters = 0; isKept(sequence) && changes.length < limit && characters < sizes.messageBytes; sequence--) {
     const entry = log.at(sequence);
     const { type: _type, alert: _alert, ...change } = entry.change;
-    const deliveries = entry.muted ? [] : deliveriesOf(entry, log, queues);
+    const deliveries = deliveriesOf(entry, log, queues);
     const recordedAt = formatTime(entry.at);
     changes.push({ id: idOf(port, entry), recordedAt, ...change, ...(entry.muted && { muted: true }), deliveries });
     characters += JSON.stringify(changes.at(-1)).length;
@@ -30,12 +30,14 @@ export function readHistory(
 }
 
 function deliveriesOf(entry: Entry, log: ChangeLog, queues: Queue[]): AlertHistoryEntry["deliveries"] {
-  return entry.receivers.map(({ id, format }) => {
-    const queue = queues.find(({ endpoint }) => endpoint.receiver.id === id);
-    const { due: _, ...delivery } = queue?.deliveryOf(entry) ?? log.deliveryOf(entry, id) ?? untried;
-    const dropped = !queue && delivery.state === "waiting";
-    return { receiver: id, format, ...delivery, ...(dropped && { state: "abandoned", error: removedReason }) };
-  });
+  return entry.receivers
+    .filter(({ id }) => isFor(entry, id))
+    .map(({ id, format }) => {
+      const queue = queues.find(({ endpoint }) => endpoint.receiver.id === id);
+      const { due: _, ...delivery } = queue?.deliveryOf(entry) ?? log.deliveryOf(entry, id) ?? untried;
+      const dropped = !queue && delivery.state === "waiting";
+      return { receiver: id, format, ...delivery, ...(dropped && { state: "abandoned", error: removedReason }) };
+    });
 }
 
 export const removedReason = "The receiver was removed.";

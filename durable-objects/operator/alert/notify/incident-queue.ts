@@ -3,7 +3,7 @@ import { limits } from "../../../../core/protocol/limits.ts";
 import { incarnationOf } from "../../../../core/protocol/names.ts";
 import { never } from "../../../../core/protocol/time.ts";
 import { under } from "../../../../runtime/storage/keys.ts";
-import type { Delivery, Entry } from "./change-log.ts";
+import type { Delivery, Entry, Item } from "./change-log.ts";
 import { followUpMs, messageId, retryPauseMs } from "./endpoint.ts";
 import { GroupQueue } from "./group-queue.ts";
 
@@ -15,6 +15,11 @@ export class IncidentQueue extends GroupQueue {
   /** Has the alert's incarnation and the receiver's id, so that a late resolve cannot end a successor's incident. */
   dedupKeyOf(name: string): string {
     return `bridgenet/${incarnationOf(this.host.port.name)}/${this.endpoint.receiver.id}/${name}`;
+  }
+
+  /** PagerDuty does its own reminding. */
+  override wants({ change }: Item): boolean {
+    return !change.repeat;
   }
 
   /** For a queue that was closed at `closedAt`. Returns when to call again, or `never` once no incident is left. */

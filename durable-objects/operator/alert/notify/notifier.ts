@@ -10,10 +10,10 @@ import type {
   DeliveryCounts,
   DeliveryStatus,
 } from "../../../../core/protocol/schemas/notifications.ts";
-import { never } from "../../../../core/protocol/time.ts";
+import { never, parseDuration } from "../../../../core/protocol/time.ts";
 import type { Port } from "../../../../runtime/port.ts";
 import type { Records } from "../../../../runtime/storage/records.ts";
-import { ChangeLog, type Item, type LogState } from "./change-log.ts";
+import { ChangeLog, type Item, isFor, type LogState } from "./change-log.ts";
 import { ChatQueue } from "./chat-queue.ts";
 import { GroupQueue } from "./group-queue.ts";
 import { readHistory, removedReason } from "./history.ts";
@@ -36,7 +36,7 @@ interface State extends Omit<DeliveryCounts, "undelivered"> {
 }
 
 export interface NotifierSource {
-  target(): Pick<AlertWork, "name" | "notify" | "webhook" | "secret">;
+  target(): Pick<AlertWork, "name" | "rule" | "notify" | "webhook" | "secret">;
   /** Must call `pump`, or `close` if the alert has been deleted. */
   runDue(): void;
 }
@@ -158,12 +158,20 @@ export class Notifier {
 
   #append(items: Item[], at: number): void {
     const { log } = this.#host;
-    const told = items.reduce((count, { muted }) => count + (muted ? 0 : 1), 0);
-    for (const queue of this.#queues) {
-      if (queue.state.undelivered === 0) queue.state.oldest = log.state.end;
-      queue.state.undelivered += told;
-    }
-    log.append(items, receiversOf(this.#source.target()), at);
+    const target = this.#source.target();
+    const remindedBy = at - parseDuration(target.rule.repeat ?? "0s")!;
+    const logged = items.map((item): Item => {
+      if (item.muted) return item;
+      const to = this.#queues
+        .filter((queue) => isFor(item, queue.endpoint.receiver.id) && queue.wants(item, remindedBy))
+        .map(({ endpoint }) => endpoint.receiver.id);
+      return to.length === this.#queues.length ? item : { ...item, to };
+    });
+    // Once the log has outgrown the history, reminders that go to nobody would crowd out what is waiting.
+    const isCrowded = log.state.bytes > limits.alertHistoryBytesMax;
+    const kept = logged.filter(({ change, muted, to }) => !(isCrowded && change.repeat && (muted || to?.length === 0)));
+    for (const queue of this.#queues) queue.expect(kept);
+    log.append(kept, receiversOf(target), at);
   }
 
   #openQueue(receiver: Receiver): Queue {

@@ -2,7 +2,7 @@ import type { Receiver } from "../../../../core/protocol/metadata/receivers.ts";
 import type { Attempt, DeliveryCounts } from "../../../../core/protocol/schemas/notifications.ts";
 import type { Port } from "../../../../runtime/port.ts";
 import type { Records } from "../../../../runtime/storage/records.ts";
-import { type ChangeLog, type Delivery, type Entry, untried } from "./change-log.ts";
+import { type ChangeLog, type Delivery, type Entry, type Item, isFor, untried } from "./change-log.ts";
 import { Endpoint } from "./endpoint.ts";
 
 /** The most entries that one step of a turn goes through one by one. The alarm goes on from there. */
@@ -12,6 +12,8 @@ export const entriesPerTurn = 256;
 export interface QueueState extends DeliveryCounts {
   /** No entry before this sequence is waiting. */
   oldest: number;
+  /** The sequence of its newest entry that is not a reminder. */
+  lastChange: number;
   /** Its service allows no message before this time. */
   readyAt: number;
   /** The attempts that have failed since the last that succeeded, and when the first did. */
@@ -19,7 +21,7 @@ export interface QueueState extends DeliveryCounts {
   failingSince: number;
   /** Failures hold messages back until this time. Which ones depends on the kind of queue. */
   restUntil: number;
-  /** In a `GroupQueue`: each earlier entry has a `Delivery`, or is muted. */
+  /** In a `GroupQueue`: each earlier entry has a `Delivery`, or is not for this receiver. */
   next: number;
   /** In a `GroupQueue`: the entries in its `Backlog`, and the failures in a row that had no answer. */
   held: number;
@@ -29,12 +31,14 @@ export interface QueueState extends DeliveryCounts {
   /** In a `ChatQueue`: when its last message was answered, and how long the next one waits after that. */
   sentAt: number;
   gapMs: number;
+  /** In a `ChatQueue`: its last message had nothing but reminders. */
+  onlyReminded: boolean;
 }
 
 export function newQueueState(end: number): QueueState {
   const counts = { undelivered: 0, abandoned: 0, lastDelivery: null };
   const pace = { readyAt: 0, failures: 0, failingSince: 0, restUntil: 0, unanswered: 0, sentAt: 0, gapMs: 0 };
-  return { ...counts, ...pace, oldest: end, next: end, held: 0, incidents: 0 };
+  return { ...counts, ...pace, oldest: end, next: end, held: 0, incidents: 0, lastChange: 0, onlyReminded: false };
 }
 
 /** The notifier, as its queues see it. */
@@ -66,6 +70,23 @@ export abstract class Queue {
   /** Starts the attempts that are due, up to `connections` at once, and returns when to look again. */
   abstract pump(connections: number): number;
 
+  /**
+   * Whether an item that is about to be logged is worth sending here. A reminder is not if its group's last message may
+   * still be waiting. That message was logged at `remindedBy` or earlier.
+   */
+  abstract wants(item: Item, remindedBy: number): boolean;
+
+  /** Counts the items that are about to be logged. */
+  expect(items: Item[]): void {
+    const [{ end }, state] = [this.host.log.state, this.state];
+    if (state.undelivered === 0) state.oldest = end;
+    for (const [index, item] of items.entries()) {
+      if (!this.isMine(item)) continue;
+      state.undelivered++;
+      if (!item.change.repeat) state.lastChange = end + index;
+    }
+  }
+
   /** The alert was saved again, perhaps to mend this receiver, so failed messages are tried at once. */
   retarget(receiver: Receiver): void {
     this.endpoint.receiver = receiver;
@@ -83,12 +104,12 @@ export abstract class Queue {
     if (state.undelivered === 0) state.oldest = log.state.end;
     for (const to = Math.min(log.state.end, state.oldest + entriesPerTurn); state.oldest < to; state.oldest++) {
       const entry = log.at(state.oldest);
-      if (!entry.muted && this.deliveryOf(entry).state === "waiting") return entry;
+      if (this.isMine(entry) && this.deliveryOf(entry).state === "waiting") return entry;
     }
     return undefined;
   }
 
-  /** `entry` must be the one that `oldestWaiting` gave. */
+  /** `entry` must be the first of its group that waits, as the one that `oldestWaiting` gives is. */
   abandon(entry: Entry, reason: string): void {
     this.finish(entry, { ...this.deliveryOf(entry), state: "abandoned", error: reason });
     this.host.noteAbandoned(1, reason);
@@ -96,6 +117,16 @@ export abstract class Queue {
 
   deliveryOf(entry: Entry): Delivery {
     return this.host.log.deliveryOf(entry, this.endpoint.receiver.id) ?? untried;
+  }
+
+  protected isMine(item: Item): boolean {
+    return isFor(item, this.endpoint.receiver.id);
+  }
+
+  /** Whether it has yet to send what was logged by that time, given that it has come as far as `sequence`. */
+  protected isBehind(sequence: number, time: number): boolean {
+    const { log } = this.host;
+    return this.state.undelivered > 0 && sequence < log.state.end && log.at(sequence).at <= time;
   }
 
   /** Ends an entry's wait. */
