@@ -19,6 +19,16 @@ export function firingGroups(pages: GroupPages): Row[] {
   return [...listed.keys()].sort().map((text) => listed.get(text)!);
 }
 
+/** The groups that are firing, as changes for a receiver that has not heard of them. */
+export function firingChanges(pages: GroupPages, now: number): Change[] {
+  const changes: Change[] = [];
+  for (const { group, firing } of pages.list((page) => page.firing > 0)) {
+    if (firing)
+      changes.push({ key: groupKeyOf(group), state: "firing", group, row: firing.row, since: firing.since, time: now });
+  }
+  return changes;
+}
+
 /** Tells again of the groups that were last told of `repeatMs` ago. */
 export function remindersDue(pages: GroupPages, repeatMs: number, now: number): Change[] {
   const isDue = ({ toldAt }: { toldAt: number }) => toldAt + repeatMs <= now;

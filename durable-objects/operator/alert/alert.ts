@@ -1,4 +1,4 @@
-import { dropAllGroups, firingGroups, forgetGroups, remindersDue } from "../../../core/alerts/firing.ts";
+import { dropAllGroups, firingChanges, firingGroups, forgetGroups, remindersDue } from "../../../core/alerts/firing.ts";
 import { type Change, messageOf } from "../../../core/alerts/group.ts";
 import { GroupPages } from "../../../core/alerts/group-pages.ts";
 import { groupColumnsOf } from "../../../core/alerts/rule.ts";
@@ -7,7 +7,8 @@ import { limits } from "../../../core/protocol/limits.ts";
 import type { RequestOf } from "../../../core/protocol/messages/messages.ts";
 import type { FeedRequest, Replication } from "../../../core/protocol/messages/operators.ts";
 import { done, type Reply } from "../../../core/protocol/messages/reply.ts";
-import { type AlertWork, type FieldsRead, subjectOf } from "../../../core/protocol/metadata/alerts.ts";
+import { type AlertWork, type FieldsRead, type Rule, subjectOf } from "../../../core/protocol/metadata/alerts.ts";
+import { receiversOf } from "../../../core/protocol/metadata/receivers.ts";
 import type { AlertTest } from "../../../core/protocol/schemas/notifications.ts";
 import type { AlertStatus } from "../../../core/protocol/schemas/replies.ts";
 import { never, parseDuration } from "../../../core/protocol/time.ts";
@@ -77,18 +78,16 @@ export class Alert {
     return this.#onResults?.wantsPresence ?? false;
   }
 
-  /** A rule on another query or stream starts with no groups, and those that were firing resolve. */
   redefine(work: AlertWork): void {
     const before = this.#work;
     this.#work = work;
     this.notifier.targetChanged();
-    if (JSON.stringify(before.rule) === JSON.stringify(work.rule)) return;
-    if (subjectOf(before.rule) === subjectOf(work.rule)) this.#evaluator.redefine(work.rule);
-    else {
-      this.#announce(dropAllGroups(this.#pages, this.#port.now()));
-      this.#evaluator.end();
-      this.#evaluator = this.#newEvaluator();
-    }
+    if (JSON.stringify(before.rule) !== JSON.stringify(work.rule)) this.#changeRule(before.rule, work.rule);
+    const [pagers, known] = [pagersOf(work), pagersOf(before)];
+    const added = pagers.filter((id) => !known.includes(id));
+    if (added.length === 0) return;
+    this.#openIncidents(firingChanges(this.#pages, this.#port.now()), added);
+    this.#mutes.newcomers = [...this.#mutes.newcomers.filter((id) => pagers.includes(id)), ...added];
   }
 
   /** Finds out again what it needs of its query, whose SQL may have changed. False if it could not. */
@@ -149,6 +148,40 @@ export class Alert {
       : new SilenceEvaluator(this.#port, this.#records, rule, this.#pages, announce);
   }
 
+  /** A rule on another query or stream starts with no groups, and those that were firing resolve. */
+  #changeRule(before: Rule, rule: Rule): void {
+    if (subjectOf(before) === subjectOf(rule)) this.#evaluator.redefine(rule);
+    else {
+      this.#announce(dropAllGroups(this.#pages, this.#port.now()));
+      this.#evaluator.end();
+      this.#evaluator = this.#newEvaluator();
+    }
+  }
+
+  /** Tells only these PagerDuty receivers of groups that fired before they were added, except those that are muted. */
+  #openIncidents(firing: Change[], to: string[]): void {
+    const items = firing
+      .filter(({ group }) => !this.#mutes.covers(group))
+      .map((change) => ({ key: change.key, change: messageOf(this.#work.name, change), to }));
+    if (items.length > 0) this.notifier.push(items);
+  }
+
+  /** Tells what the mutes whose time is up were holding back. */
+  #endMutes(): void {
+    const [mutes, now] = [this.#mutes, this.#port.now()];
+    if (mutes.endsAt > now) return;
+    const { newcomers } = mutes;
+    const muted =
+      newcomers.length > 0 ? firingChanges(this.#pages, now).filter(({ group }) => mutes.covers(group)) : [];
+    const released = mutes.expire(now);
+    this.#tell(released);
+    const told = new Set(released.map(({ key }) => key));
+    this.#openIncidents(
+      muted.filter(({ key }) => !told.has(key)),
+      newcomers,
+    );
+  }
+
   /** Tells again of the groups that have been firing for another `repeat`. Returns when the next will have. */
   #remind(): number {
     const { repeat } = this.#work.rule;
@@ -160,7 +193,7 @@ export class Alert {
 
   /** What a mute that has ended was holding back goes first. */
   #announce(changes: Change[]): void {
-    this.#tell(this.#mutes.expire(this.#port.now()));
+    this.#endMutes();
     this.#tell(changes, (change) => this.#mutes.withholds(change));
   }
 
@@ -174,3 +207,6 @@ export class Alert {
     if (items.length > 0) this.notifier.push(items);
   }
 }
+
+const pagersOf = (work: AlertWork) =>
+  receiversOf(work).flatMap(({ id, format }) => (format === "pagerduty" ? [id] : []));

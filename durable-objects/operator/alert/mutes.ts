@@ -11,6 +11,7 @@ import type { Records } from "../../../runtime/storage/records.ts";
 const mutesKey = "mutes";
 /** By its key, the last change of a muted group whose state differs from the one that people were last told. */
 const withheldPrefix = "withheld/";
+const newcomersKey = "newcomers";
 
 interface Mute {
   /** Some or all of a group's columns. With none, it mutes the whole alert. */
@@ -42,6 +43,16 @@ export class Mutes {
     return Math.min(...this.#mutes.map(({ until }) => until));
   }
 
+  /** The ids of the PagerDuty receivers that were added during a mute, and so lack the incidents of muted groups. */
+  get newcomers(): string[] {
+    return this.#records.get<string[]>(newcomersKey) ?? [];
+  }
+
+  /** They are kept only for as long as there is a mute. */
+  set newcomers(ids: string[]) {
+    if (this.#mutes.length > 0) this.#records.put(newcomersKey, ids);
+  }
+
   /** Replaces any mute of the same group. One that ends now unmutes it. */
   set(mute: Mute): Reply {
     const spell = ({ group }: Mute) => JSON.stringify([columnsOf(group), valuesOf(group, columnsOf(group))]);
@@ -54,7 +65,7 @@ export class Mutes {
 
   /** Whether the change is muted. If so, it is kept for as long as it is news. */
   withholds(change: Change): boolean {
-    if (!this.#covers(change.group)) return false;
+    if (!this.covers(change.group)) return false;
     if (change.past || change.repeat) return true;
     const key = withheldPrefix + change.key;
     // A group's changes alternate, so a second one brings it back to the state that people know.
@@ -68,7 +79,7 @@ export class Mutes {
     if (this.endsAt > now) return [];
     this.#store(this.#mutes.filter(({ until }) => until > now));
     const withheld = this.#records.keys(under(withheldPrefix)).map((key) => this.#records.get<Change>(key)!);
-    const released = withheld.filter(({ group }) => !this.#covers(group));
+    const released = withheld.filter(({ group }) => !this.covers(group));
     for (const { key } of released) this.#records.delete(withheldPrefix + key);
     return released.sort((left, right) => left.time - right.time);
   }
@@ -82,12 +93,13 @@ export class Mutes {
     return released;
   }
 
-  #covers(group: Row): boolean {
+  covers(group: Row): boolean {
     return this.#index.some(({ columns, values }) => values.has(valuesOf(group, columns)));
   }
 
   #store(mutes: Mute[]): void {
     this.#records.put(mutesKey, mutes);
+    if (mutes.length === 0) this.#records.delete(newcomersKey);
     this.#adopt(mutes);
   }
 

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { notifying, pagerDuty } from "../../support/notifying.ts";
+import { hook, notifying, pagerDuty } from "../../support/notifying.ts";
 import { hour, minute, second } from "../../support/world.ts";
 
 test("deleting an alert resolves an incident whose own resolve was given up", async () => {
@@ -25,4 +25,19 @@ test("forgetting a muted group sends its resolve only if people were told that i
   expect(world.incidents()).toEqual([]);
   await world.pass(hour);
   expect(world.posts).toHaveLength(4);
+});
+
+test("a new PagerDuty receiver gets an incident for each firing group, and a muted one's when its mute ends", async () => {
+  const world = await notifying([pagerDuty(), hook()]);
+  await world.minutes({ oslo: 9, rome: 9, bern: 1 });
+  for (const site of ["rome", "bern"]) await world.mute(hour, site);
+  await world.minutes({ bern: 9 });
+  await world.save([pagerDuty("other"), hook()]);
+  await world.pass(minute);
+  expect([world.incidents(), world.incidents("other")]).toEqual([[], ["site=oslo"]]);
+  for (const object of world.cluster.objects) object.restart();
+  await world.pass(hour);
+  expect(world.incidents("other")).toEqual(["site=bern", "site=oslo", "site=rome"]);
+  const postsTo = (host) => world.posts.filter(({ url }) => url.includes(host)).length;
+  expect([postsTo("other"), postsTo("hook"), (await world.status()).undelivered]).toEqual([3, 3, 0]);
 });

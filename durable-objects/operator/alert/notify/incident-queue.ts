@@ -17,9 +17,9 @@ export class IncidentQueue extends GroupQueue {
     return `bridgenet/${incarnationOf(this.host.port.name)}/${this.endpoint.receiver.id}/${name}`;
   }
 
-  /** PagerDuty does its own reminding. */
-  override wants({ change }: Item): boolean {
-    return !change.repeat;
+  /** An incident that is open needs no reminder, nor the trigger that brings a new receiver up to date. */
+  override wants({ key, change, to }: Item): boolean {
+    return !change.repeat && !(to && this.#isOpen(key));
   }
 
   /** For a queue that was closed at `closedAt`. Returns when to call again, or `never` once no incident is left. */
