@@ -132,7 +132,8 @@ export class Alert {
   advance(): number {
     const { pump } = this.#evaluator;
     this.#announce([]);
-    const times = [this.#evaluator.advance(), this.#remind(), this.#mutes.endsAt, this.notifier.pump()];
+    const times = [this.#evaluator.advance(), this.#remind(), this.#mutes.endsAt];
+    times.push(this.notifier.pump({ paused: this.#mutes.coversAll }));
     return Math.min(pump.ready ? this.#port.now() : pump.checkAt(never), ...times);
   }
 

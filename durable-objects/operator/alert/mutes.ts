@@ -38,6 +38,10 @@ export class Mutes {
     }));
   }
 
+  get coversAll(): boolean {
+    return this.#index.some(({ columns }) => columns.length === 0);
+  }
+
   /** When `expire` must next be called. */
   get endsAt(): number {
     return Math.min(...this.#mutes.map(({ until }) => until));

@@ -41,3 +41,20 @@ test("a new PagerDuty receiver gets an incident for each firing group, and a mut
   const postsTo = (host) => world.posts.filter(({ url }) => url.includes(host)).length;
   expect([postsTo("other"), postsTo("hook"), (await world.status()).undelivered]).toEqual([3, 3, 0]);
 });
+
+test("a mute of the whole alert holds what is queued, and that time does not count towards giving it up", async () => {
+  const world = await notifying([pagerDuty(), hook(), { format: "slack", url: "http://slack.test/" }]);
+  world.reply = () => 503;
+  await world.minutes({ oslo: 9, rome: 9 });
+  await world.mute(48 * hour);
+  await world.pass(second);
+  const before = world.posts.length;
+  for (const object of world.cluster.objects) object.restart();
+  await world.pass(47 * hour);
+  expect(world.posts).toHaveLength(before);
+  await world.pass(hour + minute);
+  expect(await world.status()).toMatchObject({ undelivered: 6, abandoned: 0 });
+  world.reply = () => undefined;
+  await world.pass(11 * minute);
+  expect([world.incidents(), (await world.status()).undelivered]).toEqual([["site=oslo", "site=rome"], 0]);
+});

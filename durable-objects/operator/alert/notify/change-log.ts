@@ -26,13 +26,15 @@ export const isFor = ({ muted, to }: Item, receiver: string) => !muted && (to?.i
 
 interface Page {
   at: number;
+  /** How long the queues had been paused by then, in all. */
+  pausedMs: number;
   /** The alert's receivers at that time. */
   receivers: Pick<Receiver, "id" | "format">[];
   bytes: number;
   items: Item[];
 }
 
-export interface Entry extends Item, Pick<Page, "at" | "receivers"> {
+export interface Entry extends Item, Pick<Page, "at" | "pausedMs" | "receivers"> {
   sequence: number;
   /** The sequences of its page are `from ≤ sequence < to`. */
   page: { from: number; to: number; bytes: number };
@@ -57,6 +59,9 @@ export interface LogState {
   start: number;
   end: number;
   bytes: number;
+  /** The length of all the pauses that have ended, and the start of one that has not. */
+  pausedMs: number;
+  pausedAt: number | null;
 }
 
 /**
@@ -84,11 +89,21 @@ export class ChangeLog {
       while (next < items.length && next - from < pageMax.items && characters < pageMax.characters)
         characters += JSON.stringify(items[next++]).length;
       const bytes = characters + (1 + (next - from) * receivers.length) * deliveryBytes;
-      const page: Page = { at, receivers, bytes, items: items.slice(from, next) };
+      const page: Page = { at, pausedMs: this.#pausedMsBy(at), receivers, bytes, items: items.slice(from, next) };
       this.#records.add(prefixes.page + sortable(this.state.end), page);
       this.state.end += next - from;
       this.state.bytes += bytes;
     }
+  }
+
+  /** Entries do not age while the queues are paused. */
+  setPaused(paused: boolean, now: number): void {
+    if (paused) this.state.pausedAt ??= now;
+    else Object.assign(this.state, { pausedMs: this.#pausedMsBy(now), pausedAt: null });
+  }
+
+  ageOf({ at, pausedMs }: Entry, now: number): number {
+    return now - at - (this.#pausedMsBy(now) - pausedMs);
   }
 
   /** When the first entry was added. The log must not be empty. */
@@ -133,10 +148,14 @@ export class ChangeLog {
     this.#startAt = undefined;
   }
 
+  #pausedMsBy(now: number): number {
+    return this.state.pausedMs + now - (this.state.pausedAt ?? now);
+  }
+
   #readPage(key: string, from: number): Entry[] {
-    const { at, receivers, bytes, items } = this.#records.get<Page>(key)!;
+    const { at, pausedMs, receivers, bytes, items } = this.#records.get<Page>(key)!;
     const page = { from, to: from + items.length, bytes };
-    const entries = items.map((item, index) => ({ ...item, sequence: from + index, at, receivers, page }));
+    const entries = items.map((item, index) => ({ ...item, sequence: from + index, at, pausedMs, receivers, page }));
     if (bytes < 4 * pageMax.characters) this.#pages.set(from, entries);
     return entries;
   }

@@ -72,7 +72,7 @@ export class ChatQueue extends Queue {
     this.oldestWaiting();
     for (; state.oldest < to; state.oldest++) {
       const entry = log.at(state.oldest);
-      if (!ok && !refused && now - entry.at <= limits.webhookRetryMs) break;
+      if (!ok && !refused && log.ageOf(entry, now) <= limits.webhookRetryMs) break;
       if (this.isMine(entry)) this.finish(entry, delivery);
     }
     if (!ok && waiting > state.undelivered) this.host.noteAbandoned(waiting - state.undelivered, error!);

@@ -177,19 +177,19 @@ export class GroupQueue extends Queue {
   }
 
   #settle(entry: Entry, { attempt, refused }: Outcome): void {
-    const [{ port }, state, { ok, time, status, error }] = [this.host, this.state, attempt];
+    const [{ port, log }, state, { ok, time, status, error }] = [this.host, this.state, attempt];
     const [now, before] = [port.now(), this.deliveryOf(entry)];
     const delivery = { ...before, attempts: before.attempts + 1, time, status, error };
     this.noteAttempt(attempt);
     if (ok) {
       Object.assign(state, { failures: 0, unanswered: 0, restUntil: 0 });
       this.finish(entry, { ...delivery, state: "delivered" });
-    } else if (refused || now - entry.at > limits.webhookRetryMs) {
+    } else if (refused || log.ageOf(entry, now) > limits.webhookRetryMs) {
       this.finish(entry, { ...delivery, state: "abandoned" });
       this.host.noteAbandoned(1, error!);
     } else {
       if (!this.#isReached(entry)) this.#backlog.add(entry);
-      this.#schedule(entry, delivery, now + retryPauseMs(port, now - entry.at));
+      this.#schedule(entry, delivery, now + retryPauseMs(port, log.ageOf(entry, now)));
       this.countFailure();
       state.unanswered = status === null ? state.unanswered + 1 : 0;
       if (state.failures % roundLength === 0) state.restUntil = now + retryPauseMs(port, now - state.failingSince);

@@ -60,7 +60,7 @@ export class Notifier {
     const stored = records.get<State>(stateKey);
     const earlier = stored ? undefined : earlierState(records);
     const { sequence = 0, abandoned = 0, lastDelivery = null } = earlier ?? {};
-    const log = { start: sequence + 1, end: sequence + 1, bytes: 0 };
+    const log = { start: sequence + 1, end: sequence + 1, bytes: 0, pausedMs: 0, pausedAt: null };
     const state: State = stored ?? { log, queues: {}, closing: [], abandoned, lastDelivery };
     this.#state = state;
     this.#source = source;
@@ -123,15 +123,16 @@ export class Notifier {
     for (const queue of before) if (!this.#queues.includes(queue)) this.#closeQueue(queue, removedReason);
   }
 
-  /** Starts the attempts that are due, and returns when to look again. */
-  pump(): number {
+  /** Starts the attempts that are due, and returns when to look again. While it is `paused`, every queue keeps what it has. */
+  pump({ paused } = { paused: false }): number {
     const [{ port, log }, queues] = [this.#host, this.#queues];
+    log.setPaused(paused, port.now());
     this.#appendPushed();
     const behind = [...queues.map(shedExcess), trimLog(log, queues, port.now())].includes(true);
     // The other formats take one connection each, and the webhooks share out the rest.
     const webhooks = queues.filter(({ endpoint }) => endpoint.receiver.format === "webhook");
     const share = Math.max(1, Math.floor((connections - queues.length + webhooks.length) / webhooks.length));
-    const times = queues.map((queue) => queue.pump(webhooks.includes(queue) ? share : 1));
+    const times = paused ? [] : queues.map((queue) => queue.pump(webhooks.includes(queue) ? share : 1));
     return Math.min(behind ? port.now() : never, ...times, this.#pumpClosing());
   }
 
