@@ -285,6 +285,52 @@ test("PagerDuty has one incident for each group and one for each past spell, and
   ]);
 });
 
+describe("saving a mended receiver", () => {
+  test("retries all that waits at once", async () => {
+    const rig = start([receiver("webhook")]);
+    rig.answer = () => 404;
+    rig.push(many(200));
+    await rig.pass(hour);
+    rig.answer = () => 200;
+    rig.retarget([{ ...receiver("webhook"), url: "http://webhook.test/mended" }]);
+    await rig.pass(10 * second);
+    expect([rig.delivered.length, rig.keys("backlog/")]).toEqual([200, []]);
+  });
+
+  test("ends a pause that it asked for, if its headers have changed", async () => {
+    const rig = start([receiver("ntfy")]);
+    rig.answer = () => ({ status: 429, retryAfterMs: 6 * hour });
+    rig.push([item(1)]);
+    await rig.pass(minute);
+    rig.answer = () => 200;
+    rig.retarget([{ ...receiver("ntfy"), template: "{{summary}}" }]);
+    await rig.pass(minute);
+    expect(rig.attempts).toHaveLength(1);
+    rig.retarget([{ ...receiver("ntfy"), headers: { Authorization: "Bearer key" } }]);
+    await rig.pass(10 * second);
+    expect(rig.services.ntfy.texts).toHaveLength(1);
+  });
+
+  test.each([
+    ["by a change", (rig) => rig.retarget([receiver("discord")])],
+    ["or testing it", (rig) => rig.run(rig.notifier.test(silenceColumns))],
+  ])("%s resumes the posts that Discord's 404 stopped", async (_, mend) => {
+    const rig = start([receiver("discord")]);
+    rig.answer = () => 404;
+    rig.push([item(1)]);
+    await rig.pass(minute);
+    rig.restart();
+    rig.answer = () => 200;
+    rig.push(many(300));
+    await rig.pass(minute);
+    expect([rig.attempts.length, rig.notifier.status.abandoned, rig.dueAt]).toEqual([1, 301, Infinity]);
+    await mend(rig);
+    rig.push([item("new")]);
+    await rig.pass(minute);
+    expect(rig.services.discord.texts.at(-1)).toContain("site=new");
+  });
+});
+
 describe("reminders", () => {
   const reminders = (count) => many(count).map(({ key }) => item(Number(key), "firing", { repeat: true }));
 

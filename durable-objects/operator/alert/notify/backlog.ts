@@ -6,6 +6,13 @@ import type { Entry } from "./change-log.ts";
 /** `slow` entries wait while the receiver rests. In `reminder` are those that have made way for a later change. */
 export type Lane = "prompt" | "slow" | "reminder";
 
+export interface BacklogState {
+  /** The number of its entries. */
+  held: number;
+  /** How far its schedule's clock is ahead of the real one. */
+  aheadMs: number;
+}
+
 /**
  * One receiver's entries that could not go in their turn: those that failed or made way, and those behind them in their
  * group. The first of each group is in a schedule. It is all in storage, so a cold start costs the same however many wait.
@@ -13,9 +20,9 @@ export type Lane = "prompt" | "slow" | "reminder";
 export class Backlog {
   readonly #records: Records;
   readonly #prefix: string;
-  readonly #state: { held: number };
+  readonly #state: BacklogState;
 
-  constructor(records: Records, receiver: string, state: { held: number }) {
+  constructor(records: Records, receiver: string, state: BacklogState) {
     this.#records = records;
     this.#prefix = `backlog/${receiver}/`;
     this.#state = state;
@@ -39,8 +46,8 @@ export class Backlog {
 
   /** Returns the entry's place, for `unschedule`. */
   schedule(sequence: number, lane: Lane, dueAt: number): string {
-    const place = `${lane}/${sortable(dueAt)}${sortable(sequence)}`;
-    this.#records.add(this.#prefix + place, dueAt);
+    const place = `${lane}/${sortable(dueAt + this.#state.aheadMs)}${sortable(sequence)}`;
+    this.#records.add(this.#prefix + place, 0);
     return place;
   }
 
@@ -50,11 +57,17 @@ export class Backlog {
 
   /** The first of a lane that are due by then. */
   due(lane: Lane, byMs: number, limit: number): { sequence: number; dueAt: number }[] {
-    if (this.#state.held === 0) return [];
-    return this.#records.keys(before(`${this.#prefix}${lane}/`, byMs + 1), { limit }).map((key) => {
+    const { held, aheadMs } = this.#state;
+    if (held === 0) return [];
+    return this.#records.keys(before(`${this.#prefix}${lane}/`, byMs + aheadMs + 1), { limit }).map((key) => {
       const sequence = numberEnding(key);
-      return { sequence, dueAt: numberEnding(key.slice(0, -sortable(sequence).length)) };
+      return { sequence, dueAt: numberEnding(key.slice(0, -sortable(sequence).length)) - aheadMs };
     });
+  }
+
+  /** Makes all that is scheduled due this much sooner, without rewriting any of it. */
+  hasten(byMs: number): void {
+    if (this.#state.held > 0) this.#state.aheadMs += byMs;
   }
 
   erase(): void {

@@ -4,7 +4,7 @@ import { limits } from "../../../../core/protocol/limits.ts";
 import { never } from "../../../../core/protocol/time.ts";
 import { type Delivery, type Entry, type Item, untried } from "./change-log.ts";
 import { followUpMs, idOf, type Outcome, retryPauseMs } from "./endpoint.ts";
-import { Queue } from "./queue.ts";
+import { entriesPerTurn, Queue } from "./queue.ts";
 
 /** A change waits this long for others to share its message. */
 const gatherMs = 1000;
@@ -19,6 +19,7 @@ export class ChatQueue extends Queue {
     const [{ port }, state] = [this.host, this.state];
     const first = this.oldestWaiting();
     if (!first) return state.undelivered > 0 ? port.now() : never;
+    if (state.gone) return this.#abandonSome();
     // A gap that reminders have widened holds back no change.
     if (state.onlyReminded && state.lastChange >= first.sequence) state.gapMs = 0;
     const dueAt = Math.max(this.endpoint.freeAt(1), state.restUntil, first.at + gatherMs, state.sentAt + state.gapMs);
@@ -36,6 +37,16 @@ export class ChatQueue extends Queue {
     const [stored, { failures, lastDelivery: last }] = [super.deliveryOf(entry), this.state];
     if (stored !== untried || failures === 0 || !last || entry.at > Date.parse(last.time)) return stored;
     return { state: "waiting", attempts: failures, time: last.time, status: last.status, error: last.error };
+  }
+
+  /** Gives up a turn's worth of what is waiting, untried. Returns when to go on. */
+  #abandonSome(): number {
+    const error = "Discord answered 404, so nothing is sent to it until the alert is changed or a test succeeds.";
+    let count = 0;
+    for (let entry = this.oldestWaiting(); entry && count < entriesPerTurn; entry = this.oldestWaiting(), count++)
+      this.finish(entry, { ...untried, state: "abandoned", error });
+    this.host.noteAbandoned(count, error);
+    return this.state.undelivered > 0 ? this.host.port.now() : never;
   }
 
   async #send(first: Entry): Promise<void> {

@@ -9,13 +9,14 @@ import type { Port } from "../../../../runtime/port.ts";
 import type { Entry } from "./change-log.ts";
 import { signatureHeaders } from "./webhook-signature.ts";
 
-const pauseMs = { first: 1000, most: 10 * 60_000, throttled: 10_000 } as const;
+export const retryPauseMsMax = 10 * 60_000;
+const pauseMs = { first: 1000, throttled: 10_000 } as const;
 /** If a restart loses an attempt, the alarm notices within this time. */
 export const followUpMs = 2000;
 
 /** How long to wait after a failure, when the trouble is `ageMs` old. */
 export function retryPauseMs(port: Port, ageMs: number): number {
-  return Math.ceil(Math.min(pauseMs.most, Math.max(pauseMs.first, ageMs / 2)) * (1 - port.random() / 4));
+  return Math.ceil(Math.min(retryPauseMsMax, Math.max(pauseMs.first, ageMs / 2)) * (1 - port.random() / 4));
 }
 
 export const messageId = (port: Port, suffix: number | string) => `msg_${incarnationOf(port.name)}_${suffix}`;
@@ -27,6 +28,13 @@ export interface Outcome {
   refused: boolean;
 }
 
+export interface EndpointState {
+  /** Its service allows no message before this time. */
+  readyAt: number;
+  /** Discord has answered 404. It bans the addresses that go on posting to a webhook that was deleted. */
+  gone: boolean;
+}
+
 /** Posts to one receiver, and keeps track of when its service allows the next message. */
 export class Endpoint {
   /** The attempts under way. */
@@ -34,12 +42,12 @@ export class Endpoint {
   /** While a test waits for its turn or runs, the queue starts nothing. */
   reserved = false;
   readonly #port: Port;
-  readonly #state: { readyAt: number };
+  readonly #state: EndpointState;
   readonly #secret: () => string;
   #receiver: Receiver;
   #template: Template | undefined;
 
-  constructor(port: Port, receiver: Receiver, state: { readyAt: number }, secret: () => string) {
+  constructor(port: Port, receiver: Receiver, state: EndpointState, secret: () => string) {
     this.#port = port;
     this.#receiver = receiver;
     this.#state = state;
@@ -51,7 +59,12 @@ export class Endpoint {
   }
 
   set receiver(receiver: Receiver) {
-    if (receiver.url !== this.#receiver.url) this.#state.readyAt = 0;
+    const [state, before] = [this.#state, this.#receiver];
+    if (receiver.url !== before.url) state.readyAt = 0;
+    // A pause that the service asked for may not apply to another token.
+    else if (JSON.stringify(receiver.headers) !== JSON.stringify(before.headers))
+      state.readyAt = Math.min(state.readyAt, this.#port.now() + intervalsMs[receiver.format]);
+    state.gone = false;
     this.#receiver = receiver;
     this.#template = undefined;
   }
@@ -87,6 +100,9 @@ export class Endpoint {
     const refused = !plain && status !== null && status >= 400 && status < 500 && status !== 429;
     const askedMs = Math.min(retryAfterMs ?? (status === 429 ? pauseMs.throttled : 0), limits.webhookRetryMs);
     if (!plain) this.#state.readyAt = port.now() + Math.max(intervalsMs[format], askedMs);
+    if (ok) this.#state.gone = false;
+    // The answer says nothing of a URL that has been saved since.
+    if (format === "discord" && status === 404 && url === addressOf(this.#receiver).url) this.#state.gone = true;
     return { attempt: { id, time: formatTime(port.now()), ok, status, error }, refused };
   }
 }

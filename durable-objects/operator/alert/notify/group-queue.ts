@@ -4,7 +4,7 @@ import type { Receiver } from "../../../../core/protocol/metadata/receivers.ts";
 import { never } from "../../../../core/protocol/time.ts";
 import { Backlog, type Lane } from "./backlog.ts";
 import { type Delivery, type Entry, type Item, untried } from "./change-log.ts";
-import { followUpMs, idOf, type Outcome, retryPauseMs } from "./endpoint.ts";
+import { followUpMs, idOf, type Outcome, retryPauseMs, retryPauseMsMax } from "./endpoint.ts";
 import { entriesPerTurn, Queue, type QueueHost, type QueueState } from "./queue.ts";
 
 /** With more than this many waiting, the receiver gets a rest after each run of this many failures. */
@@ -76,12 +76,7 @@ export class GroupQueue extends Queue {
 
   override retarget(receiver: Receiver): void {
     super.retarget(receiver);
-    for (const lane of ["prompt", "slow"] as const) {
-      for (const { sequence } of this.#backlog.due(lane, never, roundLength)) {
-        const entry = this.host.log.at(sequence);
-        this.#schedule(entry, this.deliveryOf(entry), 0);
-      }
-    }
+    this.#backlog.hasten(retryPauseMsMax);
   }
 
   override close(): void {

@@ -2,20 +2,19 @@ import type { Receiver } from "../../../../core/protocol/metadata/receivers.ts";
 import type { Attempt, DeliveryCounts } from "../../../../core/protocol/schemas/notifications.ts";
 import type { Port } from "../../../../runtime/port.ts";
 import type { Records } from "../../../../runtime/storage/records.ts";
+import type { BacklogState } from "./backlog.ts";
 import { type ChangeLog, type Delivery, type Entry, type Item, isFor, untried } from "./change-log.ts";
-import { Endpoint } from "./endpoint.ts";
+import { Endpoint, type EndpointState } from "./endpoint.ts";
 
 /** The most entries that one step of a turn goes through one by one. The alarm goes on from there. */
 export const entriesPerTurn = 256;
 
 /** What is stored about one receiver. */
-export interface QueueState extends DeliveryCounts {
+export interface QueueState extends DeliveryCounts, EndpointState, BacklogState {
   /** No entry before this sequence is waiting. */
   oldest: number;
   /** The sequence of its newest entry that is not a reminder. */
   lastChange: number;
-  /** Its service allows no message before this time. */
-  readyAt: number;
   /** The attempts that have failed since the last that succeeded, and when the first did. */
   failures: number;
   failingSince: number;
@@ -23,8 +22,7 @@ export interface QueueState extends DeliveryCounts {
   restUntil: number;
   /** In a `GroupQueue`: each earlier entry has a `Delivery`, or is not for this receiver. */
   next: number;
-  /** In a `GroupQueue`: the entries in its `Backlog`, and the failures in a row that had no answer. */
-  held: number;
+  /** In a `GroupQueue`: the failures in a row that had no answer. */
   unanswered: number;
   /** In an `IncidentQueue`: the incidents that it has a record of. */
   incidents: number;
@@ -38,7 +36,18 @@ export interface QueueState extends DeliveryCounts {
 export function newQueueState(end: number): QueueState {
   const counts = { undelivered: 0, abandoned: 0, lastDelivery: null };
   const pace = { readyAt: 0, failures: 0, failingSince: 0, restUntil: 0, unanswered: 0, sentAt: 0, gapMs: 0 };
-  return { ...counts, ...pace, oldest: end, next: end, held: 0, incidents: 0, lastChange: 0, onlyReminded: false };
+  return {
+    ...counts,
+    ...pace,
+    oldest: end,
+    next: end,
+    held: 0,
+    aheadMs: 0,
+    gone: false,
+    incidents: 0,
+    lastChange: 0,
+    onlyReminded: false,
+  };
 }
 
 /** The notifier, as its queues see it. */
