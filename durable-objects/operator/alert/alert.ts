@@ -149,11 +149,13 @@ export class Alert {
       : new SilenceEvaluator(this.#port, this.#records, rule, this.#pages, announce);
   }
 
-  /** A rule on another query or stream starts with no groups, and those that were firing resolve. */
+  /** A rule on another query or stream starts with no groups or mutes of groups, and those that were firing resolve. */
   #changeRule(before: Rule, rule: Rule): void {
     if (subjectOf(before) === subjectOf(rule)) this.#evaluator.redefine(rule);
     else {
       this.#announce(dropAllGroups(this.#pages, this.#port.now()));
+      this.#mutes.endGroups(this.#port.now());
+      this.#endMutes();
       this.#evaluator.end();
       this.#evaluator = this.#newEvaluator();
     }

@@ -67,6 +67,11 @@ export class Mutes {
     return done;
   }
 
+  /** Makes the mutes of groups end now, and leaves one of the whole alert. */
+  endGroups(now: number): void {
+    this.#store(this.#mutes.map((mute) => (columnsOf(mute.group).length > 0 ? { ...mute, until: now } : mute)));
+  }
+
   /** Whether the change is muted. If so, it is kept for as long as it is news. */
   withholds(change: Change): boolean {
     if (!this.covers(change.group)) return false;

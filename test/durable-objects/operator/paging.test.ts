@@ -58,3 +58,15 @@ test("a mute of the whole alert holds what is queued, and that time does not cou
   await world.pass(11 * minute);
   expect([world.incidents(), (await world.status()).undelivered]).toEqual([["site=oslo", "site=rome"], 0]);
 });
+
+test("turning to another query ends the mutes of groups, but not that of the whole alert", async () => {
+  const world = await notifying([pagerDuty()]);
+  await world.minutes({ oslo: 9 });
+  await world.mute(24 * hour, "oslo");
+  await world.mute(hour);
+  await world.query("rooms", "SELECT room, AVG(v) AS mean FROM s GROUP BY room WINDOW 1m");
+  await world.save([pagerDuty()], { query: "rooms" });
+  expect([(await world.status()).muted, world.incidents()]).toMatchObject([[{ group: null }], ["site=oslo"]]);
+  await world.pass(hour + minute);
+  expect(world.incidents()).toEqual([]);
+});
