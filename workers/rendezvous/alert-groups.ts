@@ -37,10 +37,10 @@ alertGroupRoutes.add("forgetAlertGroup", "DELETE /v1/alerts/:name/groups", {
   },
 });
 
-/** Text that is not a JSON object is a value. */
+/** Text that is not a JSON object or string is a value as it stands. */
 function parseGroup(text: string): GivenGroup {
   try {
-    return z.record(z.string(), value).parse(JSON.parse(text));
+    return group.parse(JSON.parse(text));
   } catch {
     return text;
   }

@@ -138,6 +138,7 @@ test("a group is forgotten by its columns or by its value, and a wrong one is re
   await alert.minutes({ 7: 9, "a&b": 9, c: 9 });
   for (const group of ['{"source": 7}', "a&b"]) expect((await forget(group)).status).toBe(204);
   await eventually(() => expect(alert.story().slice(3)).toEqual(["resolved 7", "resolved a&b"]));
+  expect((await forget('"c"')).status).toBe(204);
   expect((await forget("d")).body.code).toBe("group_not_found");
   for (const group of ["{}", '{"site": "c"}'])
     expect((await forget(group)).body).toMatchObject({
