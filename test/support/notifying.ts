@@ -5,8 +5,8 @@ export const pagerDuty = (host = "pager") => ({ format: "pagerduty", url: `http:
 export const hook = (more = {}) => ({ format: "webhook", url: "http://hook.test/path", ...more });
 
 /** A world whose alert has these receivers. `reply(post)` can answer in their place. */
-export async function notifying(notify, rule = {}) {
-  const world = await alerting({ ...warm, ...rule, webhook: undefined, notify });
+export async function notifying(notify, settings = {}) {
+  const world = await alerting({ ...warm, webhook: undefined, notify }, settings);
   const pagers = { pager: new Service("pagerduty"), other: new Service("pagerduty") };
   world.cluster.receiver = (request) => {
     const post = { ...request, at: world.now };
@@ -16,7 +16,7 @@ export async function notifying(notify, rule = {}) {
   return Object.assign(world, {
     posts: [],
     reply: (_post) => undefined,
-    save: (changed, more = {}) => world.put({ ...warm, ...rule, webhook: undefined, notify: changed, ...more }),
+    save: (changed, more = {}) => world.put({ ...warm, webhook: undefined, notify: changed, ...more }),
     mute: (forMs, group?) => world.run(world.worker.muteAlert("a", forMs, group)),
     incidents: (host = "pager") => [...pagers[host].incidents.values()].map(({ source }) => source).sort(),
   });

@@ -43,9 +43,13 @@ test("a new PagerDuty receiver gets an incident for each firing group, and a mut
 });
 
 test("a mute of the whole alert holds what is queued, and that time does not count towards giving it up", async () => {
-  const world = await notifying([pagerDuty(), hook(), { format: "slack", url: "http://slack.test/" }]);
+  const world = await notifying([pagerDuty(), hook(), { format: "slack", url: "http://slack.test/" }], {
+    clock: "manual",
+  });
   world.reply = () => 503;
   await world.minutes({ oslo: 9, rome: 9 });
+  await world.seal(world.now);
+  await world.pass(10 * second);
   await world.mute(48 * hour);
   await world.pass(second);
   const before = world.posts.length;

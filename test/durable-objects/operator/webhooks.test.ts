@@ -102,10 +102,13 @@ describe("an alert with open incidents", () => {
     expect(world.cluster.requests - before).toBeLessThan(5000);
   });
 
-  test("resolves them at the old service if its key is changed", async () => {
+  test("resolves them at the old service and opens them at the new one, if its key is changed", async () => {
     const { world, pager } = await paging();
     await world.put({ ...warm, webhook: undefined, notify: [{ ...notify[0], routingKey: "f".repeat(32) }] });
     await world.pass(10 * second);
-    expect([pager.incidents.size, pager.messages.at(-1).routing_key]).toEqual([0, routingKey]);
+    const actionsFor = (key) =>
+      pager.messages.flatMap((event) => (event.routing_key === key ? event.event_action : []));
+    expect(actionsFor(routingKey)).toEqual(["trigger", "trigger", "resolve", "resolve"]);
+    expect([actionsFor("f".repeat(32)), pager.incidents.size]).toEqual([["trigger", "trigger"], 2]);
   });
 });
