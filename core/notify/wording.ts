@@ -1,39 +1,40 @@
 /* An alert's changes as text for people. */
+import { groupKeyOf } from "../alerts/group.ts";
 import type { AlertChange } from "../protocol/metadata/alerts.ts";
-import { cut } from "./escape.ts";
+import { cut, percentEncode } from "./escape.ts";
 import type { Template } from "./template.ts";
 
 /** Makes text from a reading safe for one format. */
 export type Escape = (text: string) => string;
 
-/** Some changes that are told in one message. `listed` has the first of them, and the counts cover all. */
+/** Some changes that are told in one message. */
 export interface Burst {
-  listed: AlertChange[];
+  /** Each group's newest change, and apart from that its newest `past` one. */
+  newest: Map<string, AlertChange>;
+  /** Of all the changes. */
   counts: Record<ReturnType<typeof kindOf>, number>;
 }
 
-export const burstLinesMax = 20;
+const burstLinesMax = 20;
+const listingOrder = ["firing", "fired earlier", "resolved", "still firing"] as const;
 const burstLineCharactersMax = 400;
 
 export const emptyBurst = (): Burst => ({
-  listed: [],
+  newest: new Map(),
   counts: { firing: 0, "still firing": 0, "fired earlier": 0, resolved: 0 },
 });
 
 export function addToBurst(burst: Burst, change: AlertChange): Burst {
   burst.counts[kindOf(change)]++;
-  if (burst.listed.length < burstLinesMax) burst.listed.push(change);
+  const key = groupKeyOf(change.group) + (change.past ? "/past" : "");
+  // A reminder says less than the firing that it repeats.
+  if (!change.repeat || burst.newest.get(key)?.state !== "firing") burst.newest.set(key, change);
   return burst;
 }
 
 function kindOf({ state, past, repeat }: AlertChange) {
   return past ? "fired earlier" : repeat ? "still firing" : state;
 }
-
-export const templateNames = [
-  ...["type", "alert", "state", "group", "row", "since", "time", "late", "past", "complete", "repeat", "test"],
-  ...["firing", "resolved", "incomplete", "summary"],
-];
 
 /** What a template sees. Mustache cannot compare, so it gets the state as booleans too. */
 export function viewOf(change: AlertChange, summary: string): object {
@@ -49,7 +50,10 @@ export function viewOf(change: AlertChange, summary: string): object {
 
 /** One change. It has the usual wording if there is no template, or if that fails or gives nothing. */
 export function lineOf(change: AlertChange, escaped: Escape, template?: Template, charactersMax = Infinity): string {
-  const output = { literal: (text: string) => text, value: (value: unknown) => textOf(value ?? "", escaped) };
+  const output = {
+    literal: (text: string) => text,
+    value: (value: unknown, encoded: boolean) => (encoded ? encodedTextOf(value) : textOf(value ?? "", escaped)),
+  };
   const text =
     template?.render(viewOf(change, usualLine(change, String)), output)?.trim() || usualLine(change, escaped);
   const marks = [
@@ -62,20 +66,21 @@ export function lineOf(change: AlertChange, escaped: Escape, template?: Template
   return before + cut(text, charactersMax - before.length - after.length) + after;
 }
 
-/** A burst as one text of at most `charactersMax`: the counts, and as many changes as fit. */
+/** A burst as one text of at most `charactersMax`: the counts, and as many groups as fit, the firing ones first. */
 export function burstText(
-  { listed, counts }: Burst,
+  { newest, counts }: Burst,
   escaped: Escape,
   charactersMax: number,
   template?: Template,
 ): string {
   const kinds = Object.entries(counts).filter(([, count]) => count > 0);
   const total = kinds.reduce((sum, [, count]) => sum + count, 0);
+  const listed = listingOrder.flatMap((kind) => [...newest.values()].filter((change) => kindOf(change) === kind));
   if (total === 1) return lineOf(listed[0]!, escaped, template, charactersMax);
-  const rest = (shown: number) => (shown < total ? `\n… and ${grouped(total - shown)} more` : "");
+  const rest = (shown: number) => (shown < listed.length ? `\n… and ${grouped(listed.length - shown)} more` : "");
   let text = `${escaped(listed[0]!.alert)}: ${kinds.map(([kind, count]) => `${grouped(count)} ${kind}`).join(", ")}`;
   let shown = 0;
-  for (const change of listed) {
+  for (const change of listed.slice(0, burstLinesMax)) {
     const longer = `${text}\n${lineOf(change, escaped, template, burstLineCharactersMax)}`;
     if (longer.length + rest(shown + 1).length > charactersMax) break;
     text = longer;
@@ -103,3 +108,5 @@ export function textOf(value: unknown, escaped: Escape): string {
     .map(([column, each]) => `${escaped(column)}=${textOf(each, escaped)}`)
     .join(", ");
 }
+
+export const encodedTextOf = (value: unknown) => percentEncode(textOf(value ?? "", String));

@@ -11,6 +11,7 @@ import type { Records } from "../../../runtime/storage/records.ts";
 const mutesKey = "mutes";
 /** By its key, the last change of a muted group whose state differs from the one that people were last told. */
 const withheldPrefix = "withheld/";
+const newcomersKey = "newcomers";
 
 interface Mute {
   /** Some or all of a group's columns. With none, it mutes the whole alert. */
@@ -37,9 +38,23 @@ export class Mutes {
     }));
   }
 
+  get coversAll(): boolean {
+    return this.#index.some(({ columns }) => columns.length === 0);
+  }
+
   /** When `expire` must next be called. */
   get endsAt(): number {
     return Math.min(...this.#mutes.map(({ until }) => until));
+  }
+
+  /** The ids of the PagerDuty receivers that were added during a mute, and so lack the incidents of muted groups. */
+  get newcomers(): string[] {
+    return this.#records.get<string[]>(newcomersKey) ?? [];
+  }
+
+  /** They are kept only for as long as there is a mute. */
+  set newcomers(ids: string[]) {
+    if (this.#mutes.length > 0) this.#records.put(newcomersKey, ids);
   }
 
   /** Replaces any mute of the same group. One that ends now unmutes it. */
@@ -52,9 +67,14 @@ export class Mutes {
     return done;
   }
 
+  /** Makes the mutes of groups end now, and leaves one of the whole alert. */
+  endGroups(now: number): void {
+    this.#store(this.#mutes.map((mute) => (columnsOf(mute.group).length > 0 ? { ...mute, until: now } : mute)));
+  }
+
   /** Whether the change is muted. If so, it is kept for as long as it is news. */
   withholds(change: Change): boolean {
-    if (!this.#covers(change.group)) return false;
+    if (!this.covers(change.group)) return false;
     if (change.past || change.repeat) return true;
     const key = withheldPrefix + change.key;
     // A group's changes alternate, so a second one brings it back to the state that people know.
@@ -68,17 +88,27 @@ export class Mutes {
     if (this.endsAt > now) return [];
     this.#store(this.#mutes.filter(({ until }) => until > now));
     const withheld = this.#records.keys(under(withheldPrefix)).map((key) => this.#records.get<Change>(key)!);
-    const released = withheld.filter(({ group }) => !this.#covers(group));
+    const released = withheld.filter(({ group }) => !this.covers(group));
     for (const { key } of released) this.#records.delete(withheldPrefix + key);
     return released.sort((left, right) => left.time - right.time);
   }
 
-  #covers(group: Row): boolean {
+  /** Returns the resolves that it holds back for these groups, which must now be told in spite of any mute. */
+  releaseResolves(keys: string[]): Change[] {
+    if (this.#mutes.length === 0) return [];
+    const withheld = keys.flatMap((key) => this.#records.get<Change>(withheldPrefix + key) ?? []);
+    const released = withheld.filter(({ state }) => state === "resolved");
+    for (const { key } of released) this.#records.delete(withheldPrefix + key);
+    return released;
+  }
+
+  covers(group: Row): boolean {
     return this.#index.some(({ columns, values }) => values.has(valuesOf(group, columns)));
   }
 
   #store(mutes: Mute[]): void {
     this.#records.put(mutesKey, mutes);
+    if (mutes.length === 0) this.#records.delete(newcomersKey);
     this.#adopt(mutes);
   }
 

@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { silenceColumns } from "../../../core/notify/samples.ts";
 import { limits } from "../../../core/protocol/limits.ts";
 import { Notifier } from "../../../durable-objects/operator/alert/notify/notifier.ts";
 import { sortable, under } from "../../../runtime/storage/keys.ts";
@@ -52,7 +53,7 @@ function start(notify, prepare = (_records) => {}) {
     log() {},
     background() {},
   };
-  const target = { name: "a", notify, webhook: null, secret: "whsec_AAAA" };
+  const target = { name: "a", rule: { repeat: "1m" }, notify, webhook: null, secret: "whsec_AAAA" };
   /** The attempts that were under way never end. */
   const restart = () => {
     const post = (request) =>
@@ -250,7 +251,7 @@ describe.each(["slack", "pagerduty"])("%s", (format) => {
     const rig = start([receiver(format)]);
     rig.push(many(150));
     await rig.pass(second + 1);
-    expect(await rig.run(rig.notifier.test())).toMatchObject({ deliveries: [{ format, ok: true }] });
+    expect(await rig.run(rig.notifier.test(silenceColumns))).toMatchObject({ deliveries: [{ format, ok: true }] });
     await rig.pass(2 * minute);
     const { texts, refusals, incidents } = rig.services[format];
     expect([texts.filter((text) => text?.startsWith("Test: ")).length, refusals]).toEqual([1, []]);
@@ -258,7 +259,7 @@ describe.each(["slack", "pagerduty"])("%s", (format) => {
   });
 });
 
-test("PagerDuty has one incident for each group and one for each past spell, and removal resolves the groups'", async () => {
+test("PagerDuty has one incident for each group and one for each past spell, and removal resolves them all", async () => {
   const rig = start([receiver("pagerduty")]);
   const summaries = () =>
     [...rig.services.pagerduty.incidents.values()].map(({ summary }) => summary.split(" since")[0]);
@@ -270,7 +271,7 @@ test("PagerDuty has one incident for each group and one for each past spell, and
     item(1, "firing", { past: true }),
   ]);
   await rig.pass(minute);
-  expect(summaries()).toEqual(["a still firing for site=1", "a fired earlier for site=1"]);
+  expect(summaries()).toEqual(["a firing for site=1", "a fired earlier for site=1"]);
   rig.answer = () => 500;
   rig.push([item(1, "resolved")]);
   rig.retarget([]);
@@ -278,10 +279,111 @@ test("PagerDuty has one incident for each group and one for each past spell, and
   rig.restart();
   rig.answer = () => 200;
   await rig.pass(2 * minute);
-  expect([summaries(), rig.keys("incidents/"), rig.dueAt]).toEqual([["a fired earlier for site=1"], [], Infinity]);
+  expect([summaries(), rig.keys("incidents/"), rig.dueAt]).toEqual([[], [], Infinity]);
   expect(rig.history(1).changes[0].deliveries).toMatchObject([
     { state: "abandoned", error: "The receiver was removed." },
   ]);
+});
+
+describe("saving a mended receiver", () => {
+  test("retries all that waits at once", async () => {
+    const rig = start([receiver("webhook")]);
+    rig.answer = () => 404;
+    rig.push(many(200));
+    await rig.pass(hour);
+    rig.answer = () => 200;
+    rig.retarget([{ ...receiver("webhook"), url: "http://webhook.test/mended" }]);
+    await rig.pass(10 * second);
+    expect([rig.delivered.length, rig.keys("backlog/")]).toEqual([200, []]);
+  });
+
+  test("ends a pause that it asked for, if its headers have changed", async () => {
+    const rig = start([receiver("ntfy")]);
+    rig.answer = () => ({ status: 429, retryAfterMs: 6 * hour });
+    rig.push([item(1)]);
+    await rig.pass(minute);
+    rig.answer = () => 200;
+    rig.retarget([{ ...receiver("ntfy"), template: "{{summary}}" }]);
+    await rig.pass(minute);
+    expect(rig.attempts).toHaveLength(1);
+    rig.retarget([{ ...receiver("ntfy"), headers: { Authorization: "Bearer key" } }]);
+    await rig.pass(10 * second);
+    expect(rig.services.ntfy.texts).toHaveLength(1);
+  });
+
+  test.each([
+    ["by a change", (rig) => rig.retarget([receiver("discord")])],
+    ["or testing it", (rig) => rig.run(rig.notifier.test(silenceColumns))],
+  ])("%s resumes the posts that Discord's 404 stopped", async (_, mend) => {
+    const rig = start([receiver("discord")]);
+    rig.answer = () => 404;
+    rig.push([item(1)]);
+    await rig.pass(minute);
+    rig.restart();
+    rig.answer = () => 200;
+    rig.push(many(300));
+    await rig.pass(minute);
+    expect([rig.attempts.length, rig.notifier.status.abandoned, rig.dueAt]).toEqual([1, 301, Infinity]);
+    await mend(rig);
+    rig.push([item("new")]);
+    await rig.pass(minute);
+    expect(rig.services.discord.texts.at(-1)).toContain("site=new");
+  });
+});
+
+describe("reminders", () => {
+  const reminders = (count) => many(count).map(({ key }) => item(Number(key), "firing", { repeat: true }));
+
+  test.each([
+    ["webhook", 503],
+    ["webhook", undefined],
+    ["slack", 503],
+    ["pagerduty", 503],
+  ])("do not pile up for a %s that answers %s", async (format, answer) => {
+    const rig = start([receiver(format)]);
+    rig.answer = () => answer;
+    rig.push(many(100));
+    for (let round = 0; round < 10; round++) {
+      await rig.pass(minute);
+      if (round === 5) rig.restart();
+      rig.push(reminders(100));
+    }
+    expect(rig.notifier.status).toMatchObject({ undelivered: 100, abandoned: 0 });
+    expect(rig.history(1).changes).toMatchObject([{ repeat: true, deliveries: [] }]);
+  });
+
+  test("go to a webhook for the groups that have nothing waiting", async () => {
+    const rig = start([receiver("webhook")]);
+    rig.answer = ({ group }) => (group.site === 0 ? 500 : 200);
+    rig.push(many(2));
+    await rig.pass(minute);
+    rig.push(reminders(2));
+    await rig.pass(second);
+    expect(rig.delivered).toMatchObject([{ group: { site: 1 } }, { group: { site: 1 }, repeat: true }]);
+    expect(rig.notifier.status.undelivered).toBe(1);
+  });
+
+  test("make way for a webhook's changes, and are dropped for one of their own group", async () => {
+    const rig = start([receiver("webhook")]);
+    rig.push(reminders(300));
+    rig.push([item("new"), item(299, "resolved")]);
+    rig.restart();
+    await rig.pass(minute);
+    const firstTwenty = rig.delivered.slice(0, 20).filter(({ repeat }) => !repeat);
+    expect(firstTwenty.map(({ group }) => group.site).sort()).toEqual([299, "new"]);
+    expect(new Set(rig.delivered.map(({ id }) => id)).size).toBe(301);
+    expect(rig.notifier.status).toMatchObject({ undelivered: 0, abandoned: 1 });
+    expect([rig.keys("backlog/"), rig.dueAt]).toEqual([[], Infinity]);
+  });
+
+  test("do not make a chat's next change wait for the end of their burst", async () => {
+    const rig = start([receiver("slack")]);
+    for (let site = 0; site < 20; site++, await rig.pass(2 * second))
+      rig.push([item(site, "firing", { repeat: true })]);
+    rig.push([item("new")]);
+    await rig.pass(3 * second);
+    expect(rig.services.slack.texts.at(-1)).toContain("site=new");
+  });
 });
 
 describe("the history", () => {

@@ -3,8 +3,8 @@ import { limits } from "../../../../core/protocol/limits.ts";
 import type { Receiver } from "../../../../core/protocol/metadata/receivers.ts";
 import { never } from "../../../../core/protocol/time.ts";
 import { Backlog, type Lane } from "./backlog.ts";
-import { type Delivery, type Entry, untried } from "./change-log.ts";
-import { followUpMs, idOf, type Outcome, retryPauseMs } from "./endpoint.ts";
+import { type Delivery, type Entry, type Item, untried } from "./change-log.ts";
+import { followUpMs, idOf, type Outcome, retryPauseMs, retryPauseMsMax } from "./endpoint.ts";
 import { entriesPerTurn, Queue, type QueueHost, type QueueState } from "./queue.ts";
 
 /** With more than this many waiting, the receiver gets a rest after each run of this many failures. */
@@ -18,6 +18,8 @@ const prompt = { attempts: 2, newest: 16 } as const;
  * Entries are taken from the log in order. One that fails moves to the backlog, and so do the later ones of its group.
  * A receiver that refuses many groups looks like one that is down, so a rest holds back only the `slow` retries, and new
  * entries still go. If the receiver has not answered at all, it holds back everything.
+ *
+ * A reminder with a change after it in the log moves to the backlog untried, and goes once the changes have.
  */
 export class GroupQueue extends Queue {
   readonly #backlog: Backlog;
@@ -47,6 +49,7 @@ export class GroupQueue extends Queue {
       () => this.#takeFromLog(scanTo),
       () => this.#takeDue("prompt"),
       () => (restUntil > now ? undefined : this.#takeDue("slow")),
+      () => (this.#cursor > state.lastChange ? this.#takeDue("reminder") : undefined),
     ];
     for (let misses = 0; misses < sources.length && freeAt() <= now; ) {
       const entry = sources[this.#turn++ % sources.length]!();
@@ -57,18 +60,23 @@ export class GroupQueue extends Queue {
 
     const followUpAt = this.#sending.size > 0 ? now + followUpMs : never;
     if (this.#cursor < log.state.end) return Math.min(followUpAt, Math.max(now, freeAt()));
-    const dueAt = Math.min(this.#nextDueAt("prompt"), Math.max(restUntil, this.#nextDueAt("slow")));
+    const dueAt = Math.min(
+      this.#nextDueAt("prompt"),
+      this.#nextDueAt("reminder"),
+      Math.max(restUntil, this.#nextDueAt("slow")),
+    );
     return Math.min(followUpAt, Math.max(now, dueAt, freeAt()));
+  }
+
+  wants({ key, change }: Item, remindedBy: number): boolean {
+    if (!change.repeat) return true;
+    if (this.isBehind(Math.max(this.#cursor, this.state.oldest), remindedBy)) return false;
+    return !this.#sending.has(key) && this.#backlog.firstOf(key) === never;
   }
 
   override retarget(receiver: Receiver): void {
     super.retarget(receiver);
-    for (const lane of ["prompt", "slow"] as const) {
-      for (const { sequence } of this.#backlog.due(lane, never, roundLength)) {
-        const entry = this.host.log.at(sequence);
-        this.#schedule(entry, this.deliveryOf(entry), 0);
-      }
-    }
+    this.#backlog.hasten(retryPauseMsMax);
   }
 
   override close(): void {
@@ -98,9 +106,15 @@ export class GroupQueue extends Queue {
     const { log } = this.host;
     while (this.#cursor < to) {
       const entry = log.at(this.#cursor++);
-      if (entry.muted || this.#isReached(entry)) continue;
+      if (!this.isMine(entry) || this.#isReached(entry)) continue;
       const sending = this.#sending.get(entry.key);
+      if (sending === undefined && !entry.change.repeat) this.#dropReminderBefore(entry);
       if (sending === undefined && this.#backlog.firstOf(entry.key) > entry.sequence) {
+        if (entry.change.repeat && entry.sequence < this.state.lastChange) {
+          this.#backlog.add(entry);
+          this.#schedule(entry, untried, 0, "reminder");
+          continue;
+        }
         this.#firstAttempts.add(entry.sequence);
         return entry;
       }
@@ -111,6 +125,12 @@ export class GroupQueue extends Queue {
         this.#schedule(entry, untried, 0);
     }
     return undefined;
+  }
+
+  #dropReminderBefore({ key, sequence }: Entry): void {
+    const first = this.#backlog.firstOf(key);
+    const earlier = first < sequence ? this.host.log.at(first) : undefined;
+    if (earlier?.change.repeat) this.abandon(earlier, "A newer change took the reminder's place.");
   }
 
   #isWaiting(sequence: number): boolean {
@@ -135,10 +155,10 @@ export class GroupQueue extends Queue {
     return this.#firstFree(lane, never)?.dueAt ?? never;
   }
 
-  #schedule(entry: Entry, delivery: Delivery, dueAt: number): void {
+  #schedule(entry: Entry, delivery: Delivery, dueAt: number, lane?: Lane): void {
     this.#backlog.unschedule(delivery.due);
     const isPrompt = delivery.attempts < prompt.attempts || entry.sequence >= this.host.log.state.end - prompt.newest;
-    const due = this.#backlog.schedule(entry.sequence, isPrompt ? "prompt" : "slow", Math.floor(dueAt));
+    const due = this.#backlog.schedule(entry.sequence, lane ?? (isPrompt ? "prompt" : "slow"), Math.floor(dueAt));
     this.host.log.setDelivery(entry, this.endpoint.receiver.id, { ...delivery, due });
   }
 
@@ -152,19 +172,19 @@ export class GroupQueue extends Queue {
   }
 
   #settle(entry: Entry, { attempt, refused }: Outcome): void {
-    const [{ port }, state, { ok, time, status, error }] = [this.host, this.state, attempt];
+    const [{ port, log }, state, { ok, time, status, error }] = [this.host, this.state, attempt];
     const [now, before] = [port.now(), this.deliveryOf(entry)];
     const delivery = { ...before, attempts: before.attempts + 1, time, status, error };
     this.noteAttempt(attempt);
     if (ok) {
       Object.assign(state, { failures: 0, unanswered: 0, restUntil: 0 });
       this.finish(entry, { ...delivery, state: "delivered" });
-    } else if (refused || now - entry.at > limits.webhookRetryMs) {
+    } else if (refused || log.ageOf(entry, now) > limits.webhookRetryMs) {
       this.finish(entry, { ...delivery, state: "abandoned" });
       this.host.noteAbandoned(1, error!);
     } else {
       if (!this.#isReached(entry)) this.#backlog.add(entry);
-      this.#schedule(entry, delivery, now + retryPauseMs(port, now - entry.at));
+      this.#schedule(entry, delivery, now + retryPauseMs(port, log.ageOf(entry, now)));
       this.countFailure();
       state.unanswered = status === null ? state.unanswered + 1 : 0;
       if (state.failures % roundLength === 0) state.restUntil = now + retryPauseMs(port, now - state.failingSince);

@@ -1,4 +1,5 @@
 import { isChat } from "../../../../core/notify/formats.ts";
+import type { MessageColumns } from "../../../../core/notify/samples.ts";
 import { limits, sizes } from "../../../../core/protocol/limits.ts";
 import type { AlertHistoryRange } from "../../../../core/protocol/messages/operators.ts";
 import type { AlertWork } from "../../../../core/protocol/metadata/alerts.ts";
@@ -9,10 +10,10 @@ import type {
   DeliveryCounts,
   DeliveryStatus,
 } from "../../../../core/protocol/schemas/notifications.ts";
-import { never } from "../../../../core/protocol/time.ts";
+import { never, parseDuration } from "../../../../core/protocol/time.ts";
 import type { Port } from "../../../../runtime/port.ts";
 import type { Records } from "../../../../runtime/storage/records.ts";
-import { ChangeLog, type Item, type LogState } from "./change-log.ts";
+import { ChangeLog, type Item, isFor, type LogState } from "./change-log.ts";
 import { ChatQueue } from "./chat-queue.ts";
 import { GroupQueue } from "./group-queue.ts";
 import { readHistory, removedReason } from "./history.ts";
@@ -35,7 +36,7 @@ interface State extends Omit<DeliveryCounts, "undelivered"> {
 }
 
 export interface NotifierSource {
-  target(): Pick<AlertWork, "name" | "notify" | "webhook" | "secret">;
+  target(): Pick<AlertWork, "name" | "rule" | "notify" | "webhook" | "secret">;
   /** Must call `pump`, or `close` if the alert has been deleted. */
   runDue(): void;
 }
@@ -59,7 +60,7 @@ export class Notifier {
     const stored = records.get<State>(stateKey);
     const earlier = stored ? undefined : earlierState(records);
     const { sequence = 0, abandoned = 0, lastDelivery = null } = earlier ?? {};
-    const log = { start: sequence + 1, end: sequence + 1, bytes: 0 };
+    const log = { start: sequence + 1, end: sequence + 1, bytes: 0, pausedMs: 0, pausedAt: null };
     const state: State = stored ?? { log, queues: {}, closing: [], abandoned, lastDelivery };
     this.#state = state;
     this.#source = source;
@@ -122,15 +123,16 @@ export class Notifier {
     for (const queue of before) if (!this.#queues.includes(queue)) this.#closeQueue(queue, removedReason);
   }
 
-  /** Starts the attempts that are due, and returns when to look again. */
-  pump(): number {
+  /** Starts the attempts that are due, and returns when to look again. While it is `paused`, every queue keeps what it has. */
+  pump({ paused } = { paused: false }): number {
     const [{ port, log }, queues] = [this.#host, this.#queues];
+    log.setPaused(paused, port.now());
     this.#appendPushed();
     const behind = [...queues.map(shedExcess), trimLog(log, queues, port.now())].includes(true);
     // The other formats take one connection each, and the webhooks share out the rest.
     const webhooks = queues.filter(({ endpoint }) => endpoint.receiver.format === "webhook");
     const share = Math.max(1, Math.floor((connections - queues.length + webhooks.length) / webhooks.length));
-    const times = queues.map((queue) => queue.pump(webhooks.includes(queue) ? share : 1));
+    const times = paused ? [] : queues.map((queue) => queue.pump(webhooks.includes(queue) ? share : 1));
     return Math.min(behind ? port.now() : never, ...times, this.#pumpClosing());
   }
 
@@ -144,9 +146,9 @@ export class Notifier {
     return readHistory(this.#host.port, this.#host.log, this.#queues, range);
   }
 
-  async test(): Promise<AlertTest> {
+  async test(columns: MessageColumns): Promise<AlertTest> {
     const { name } = this.#source.target();
-    const deliveries = await Promise.all(this.#queues.map((queue) => sendTest(this.#host.port, name, queue)));
+    const deliveries = await Promise.all(this.#queues.map((queue) => sendTest(this.#host.port, name, columns, queue)));
     this.#source.runDue();
     return { deliveries };
   }
@@ -157,12 +159,20 @@ export class Notifier {
 
   #append(items: Item[], at: number): void {
     const { log } = this.#host;
-    const told = items.reduce((count, { muted }) => count + (muted ? 0 : 1), 0);
-    for (const queue of this.#queues) {
-      if (queue.state.undelivered === 0) queue.state.oldest = log.state.end;
-      queue.state.undelivered += told;
-    }
-    log.append(items, receiversOf(this.#source.target()), at);
+    const target = this.#source.target();
+    const remindedBy = at - parseDuration(target.rule.repeat ?? "0s")!;
+    const logged = items.map((item): Item => {
+      if (item.muted) return item;
+      const to = this.#queues
+        .filter((queue) => isFor(item, queue.endpoint.receiver.id) && queue.wants(item, remindedBy))
+        .map(({ endpoint }) => endpoint.receiver.id);
+      return to.length === this.#queues.length ? item : { ...item, to };
+    });
+    // Once the log has outgrown the history, reminders that go to nobody would crowd out what is waiting.
+    const isCrowded = log.state.bytes > limits.alertHistoryBytesMax;
+    const kept = logged.filter(({ change, muted, to }) => !(isCrowded && change.repeat && (muted || to?.length === 0)));
+    for (const queue of this.#queues) queue.expect(kept);
+    log.append(kept, receiversOf(target), at);
   }
 
   #openQueue(receiver: Receiver): Queue {
