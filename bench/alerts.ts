@@ -104,9 +104,13 @@ async function startQuery({ call }: Server, name: string) {
     async close(): Promise<number> {
       const [startedAt, from] = [performance.now(), time];
       time += minute;
-      await call("POST", `${stream}/seal`, JSON.stringify({ through: time }));
-      strictEqual(JSON.parse(await call("GET", `/v1/queries/${name}/results?from=${from}`)).results.length, 1);
-      return performance.now() - startedAt;
+      // A seal is answered only once alerts have judged its windows, which is after their results can be read.
+      const sealed = call("POST", `${stream}/seal`, JSON.stringify({ through: time }));
+      const isThere = async () => (await call("GET", `/v1/queries/${name}/results?from=${from}`)).includes('"rows"');
+      while (!(await isThere())) await sleep(2);
+      const delayMs = performance.now() - startedAt;
+      await sealed;
+      return delayMs;
     },
   };
 }

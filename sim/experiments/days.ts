@@ -1,3 +1,5 @@
+import { limits } from "../../core/protocol/limits.ts";
+import { parseDuration } from "../../core/protocol/time.ts";
 import { usageKey } from "../../runtime/usage-meter.ts";
 import type { Cluster } from "../platform/cluster.ts";
 import { Routine } from "./days/routine.ts";
@@ -50,6 +52,8 @@ const isLevel = (byDay: number[], allowance: number) =>
 /** Checks that storage stays level over several days. `DAYS` sets how many, at least three. */
 export async function run(): Promise<boolean> {
   const dayCount = Math.max(fillingDays + 1, Number(process.env.DAYS ?? 4));
+  // An alert's history would otherwise go on filling for a month.
+  Object.assign(limits, { alertHistoryMs: parseDuration(retention) });
   const routine = new Routine();
   const { scheduler, bugs } = routine.cluster;
   await scheduler.run(routine.setUp(retention));

@@ -39,7 +39,7 @@ async function archiveStory({ cluster, worker, run, pass }) {
 
 /**
  * Leaves a closed window, an open one, a split tree, and readings that have yet to be shipped; a join, a roll-up that
- * is under way, a token, and alerts, one of which is firing and has its webhook still to send. The last
+ * is under way, a token, and alerts, one of which is firing and has its webhook still to send, and one muted. The last
  * readings of `old` are still unsure.
  */
 async function story() {
@@ -48,6 +48,8 @@ async function story() {
   await world.query("five", "SELECT SUM(both) AS sum FROM j WINDOW 5m");
   await world.run(world.worker.putAlert("few", { query: "q", when: "n < 50", webhook: "http://receiver.test/" }));
   await world.run(world.worker.putAlert("quiet", { stream: "s", silent: "2m" }));
+  await world.run(world.worker.putAlert("muted", { query: "q", when: "middle > 0.5", clear: "middle < 0.5" }));
+  await world.run(world.worker.muteAlert("muted", 4 * minute));
   await world.run(world.worker.issueToken({ name: "attic", write: ["s"] }));
   await world.send(round(1, T));
   await archiveStory(world);
@@ -131,6 +133,21 @@ test.each(snapshots)("%s counts once through a failover of all its leaves", asyn
     { complete: true, rows: [{ n: 80, total: 240 }] },
   ]);
   expect((await world.run(world.worker.sources("s")))[0]).toMatchObject({ id: "0", counts: { accepted: 33 } });
+});
+
+test.each(snapshots.slice(5))("%s keeps an alert's mute, its history and its presence", async (file) => {
+  const { world } = await open(file);
+  const history = async () => (await world.run(world.worker.alertHistory("muted"))).changes;
+  await world.until(T + 130 * second);
+  expect(await history()).toMatchObject([{ state: "firing", muted: true }]);
+  await world.until(T + 4 * minute + 5 * second);
+  await world.send(round(0));
+  await world.until(T + 6 * minute);
+  expect((await history()).map(({ state, muted }) => [state, muted])).toEqual([
+    ["resolved", undefined],
+    ["firing", undefined],
+    ["firing", true],
+  ]);
 });
 
 const withoutArchive = ["format-1.json.gz", "format-2.json.gz"];
