@@ -136,7 +136,9 @@ export function alertCalls(http: Http) {
       const paging = { ...options, limit: pageSize };
       return http.pages<AlertHistoryEntry>(pathOf("alerts", name, "history"), "changes", paging);
     },
-    /** Sends a test message to each receiver. It is not retried unless `retries` says so, since it could arrive twice. */
+    /**
+     * Sends a test message to each receiver. It is not retried unless `retries` says so, since it could arrive twice.
+     */
     test: async (name: string, options?: CallOptions) =>
       http.request<AlertTest>("POST", pathOf("alerts", name, "test"), { retries: 0, ...options }),
   };

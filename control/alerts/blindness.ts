@@ -10,7 +10,9 @@ import { type Caller, promptDeadlineMs } from "../../runtime/port.ts";
 import { withTimeBudget } from "../../runtime/time-budget.ts";
 import { findStream } from "../streams/streams.ts";
 
-/* A misspelt name looks to an alert like a value that is never there. Only the stream's tally can tell the two apart. */
+/*
+ * A misspelt name looks to an alert like a value that is never there. Only the stream's tally can tell the two apart.
+ */
 
 /** By the stream's name. */
 type Tallies = ReadonlyMap<string, Tally>;

@@ -73,7 +73,9 @@ const headersOf = ({ headers = {} }: ReceiverRequest) =>
 
 const invalid = (message: string) => new Failure(400, "invalid_body", message.endsWith("?") ? message : `${message}.`);
 
-/** `GET` gives the first webhook under both keys, so beside `notify`, `webhook` counts only if it is a new URL in full. */
+/**
+ * `GET` gives the first webhook under both keys, so beside `notify`, `webhook` counts only if it is a new URL in full.
+ */
 function entriesOf({ notify, webhook }: DestinationsRequest, saved: Receiver[]): ReceiverRequest[] {
   if (webhook === undefined) return notify ?? [];
   if (notify && (webhook.includes(hidden) || notify.some(({ url }) => url === webhook))) return notify;

@@ -74,7 +74,10 @@ async function install(caller: Caller, entry: QueryEntry): Promise<void> {
   if (entry.version > 1) await succeeds(() => reconnectAlerts(caller, entry));
 }
 
-/** New SQL may filter out what the old did not, and an alert must then ask for more. One that misses this soon notices. */
+/**
+ * New SQL may filter out what the old did not, and an alert must then ask for more. An alert that this call misses
+ * finds out within the hour.
+ */
 async function reconnectAlerts(caller: Caller, entry: QueryEntry): Promise<void> {
   const alerts = (await Dependents.read(caller)).alertsDownstreamOf([entry]);
   await walkOperators(

@@ -76,8 +76,8 @@ export async function findSource(
 }
 
 /**
- * Deletes a source's record and its groups in alerts, and has any leaf that is away drop its record when it is back. The
- * source's readings still count, and are still dropped as duplicates if they are sent again.
+ * Deletes a source's record and its groups in alerts, and has any leaf that is away drop its record when it is back.
+ * The source's readings still count, and are still dropped as duplicates if they are sent again.
  */
 export async function forgetSource(caller: Caller, directory: Directory, id: string): Promise<void> {
   const { source, complete } = await lookUpSource(caller, directory, id);

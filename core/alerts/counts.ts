@@ -51,7 +51,9 @@ export function countColumnsOf(
   });
 }
 
-/** A group's outputs if all its counts have that amount, and all else is NULL. `inputOf` gives an input column's value. */
+/**
+ * A group's outputs if all its counts have that amount, and all else is NULL. `inputOf` gives an input column's value.
+ */
 function outputsOf({ keys, calls, outputs }: Grouping, amount: Amount, inputOf: (part: Expression) => Json): Json[] {
   const resultOf = ({ aggregate: { name }, argument }: AggregateCall) =>
     name === "COUNT" ? amounts[amount] : keepsCounts.includes(name) ? inputOf(argument) : null;

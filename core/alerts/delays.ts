@@ -1,7 +1,9 @@
 import { floorTo, never } from "../protocol/time.ts";
 import type { Windowing } from "../windows/bounds.ts";
 
-/* How late a group's readings usually are. An alert waits that long before it trusts what more readings could change. */
+/*
+ * How late a group's readings usually are. An alert waits that long before it trusts what more readings could change.
+ */
 
 /** The usual delay is the largest of this many windows'. */
 const windowsKept = 10;

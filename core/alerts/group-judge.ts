@@ -22,7 +22,7 @@ import type { Finding, Verdicts } from "./verdicts.ts";
 const quietMs = 3000;
 
 /** A group's row in one result, or the news that its readings there were filtered out. */
-export interface Sighting extends Finding {
+export interface Observation extends Finding {
   end: number;
   /** The window had closed before this result came. */
   isRevision: boolean;
@@ -31,7 +31,7 @@ export interface Sighting extends Finding {
 }
 
 /** What the judges of all groups share for one batch of results. */
-export interface Hearing {
+export interface JudgeContext {
   verdicts: Verdicts;
   forMs: number;
   /** The wall clock's time. */
@@ -49,19 +49,19 @@ export class GroupJudge {
   /** Whether the state must be stored. */
   changed = false;
   readonly #state: GroupState;
-  readonly #hearing: Hearing;
+  readonly #context: JudgeContext;
   #horizon: Horizon;
   #absence: Finding | undefined;
 
-  constructor(state: GroupState, hearing: Hearing, horizon: Horizon) {
+  constructor(state: GroupState, context: JudgeContext, horizon: Horizon) {
     this.#state = state;
-    this.#hearing = hearing;
+    this.#context = context;
     this.#horizon = horizon;
   }
 
-  take(sighting: Sighting): void {
+  take(observation: Observation): void {
     const state = this.#state;
-    const { end, row, horizon } = sighting;
+    const { end, row, horizon } = observation;
     if (end <= (state.forgotten ?? -never)) return;
     this.#catchUp(horizon, end - 1);
     this.changed = true;
@@ -70,16 +70,16 @@ export class GroupJudge {
     const isNewest = end >= state.newest;
     state.newest = Math.max(state.newest, end);
     const before = runAt(state.runs, end)?.verdict ?? "unknown";
-    const rewritten = end > horizon.from && this.#write(sighting, isNewer, isNewest);
-    if (isNewer) this.#noteArrival(sighting, "unknown");
-    else if (rewritten && before !== sighting.verdict) this.#noteArrival(sighting, before);
+    const rewritten = end > horizon.from && this.#write(observation, isNewer, isNewest);
+    if (isNewer) this.#noteArrival(observation, "unknown");
+    else if (rewritten && before !== observation.verdict) this.#noteArrival(observation, before);
     if (end <= horizon.from) return;
     if (rewritten && !isNewest) this.#noteStraggler(end);
     if (isNewest || (rewritten && (this.#lastCounted?.to ?? end) <= end)) this.#decide(end);
     // An earlier window may show that the condition, which holds now, has held for long enough.
     else if (rewritten && state.pending) this.#decide(this.#lastCounted!.to);
     this.#catchUp(horizon, never);
-    if (state.runs.length > 2 * this.#hearing.runsMax) this.#trim();
+    if (state.runs.length > 2 * this.#context.runsMax) this.#trim();
   }
 
   /** The group is missed from its first row on, even if later windows have come before it. */
@@ -93,7 +93,7 @@ export class GroupJudge {
   }
 
   /** For a whole revision that has no row for the group. If that made it true, its readings have been deleted. */
-  takeLoss(revision: Omit<Sighting, keyof Finding>): void {
+  takeLoss(revision: Omit<Observation, keyof Finding>): void {
     const { verdict } = runAt(this.#state.runs, revision.end) ?? {};
     if (verdict !== "true" && !(verdict === "between" && this.#state.firing)) return;
     const absence = this.#whenAbsent;
@@ -125,7 +125,7 @@ export class GroupJudge {
   get #whenAbsent(): Finding {
     const { group, seen } = this.#state;
     this.#absence ??= seen
-      ? this.#hearing.verdicts.ofAbsence(group, this.#horizon.blank)
+      ? this.#context.verdicts.ofAbsence(group, this.#horizon.blank)
       : { verdict: "unknown", row: null };
     return this.#absence;
   }
@@ -141,9 +141,9 @@ export class GroupJudge {
   }
 
   /** Writes a window's verdict into the timeline. Returns false if that changes nothing but its row. */
-  #write({ end, verdict, row }: Sighting, isNewer: boolean, isNewest: boolean): boolean {
+  #write({ end, verdict, row }: Observation, isNewer: boolean, isNewest: boolean): boolean {
     const state = this.#state;
-    const { verdicts, now } = this.#hearing;
+    const { verdicts, now } = this.#context;
     const isAwaited = includes(awaited(this.#horizon, now), end);
     const isLow = row !== null && verdicts.restsOnLowCounts(row);
     // A verdict that is not true needs no waiting for, unless it would end something.
@@ -168,10 +168,10 @@ export class GroupJudge {
   }
 
   /** `before` is the verdict that the window had. */
-  #noteArrival({ end, verdict, isRevision, horizon }: Sighting, before: Verdict): void {
+  #noteArrival({ end, verdict, isRevision, horizon }: Observation, before: Verdict): void {
     const state = this.#state;
     if (horizon.clocks !== "") return;
-    const arrival: Arrival = { end, lateMs: isRevision ? Math.max(0, Math.ceil(this.#hearing.now - end)) : null };
+    const arrival: Arrival = { end, lateMs: isRevision ? Math.max(0, Math.ceil(this.#context.now - end)) : null };
     if (before === "true") arrival.wasTrue = true;
     else if (before !== "unknown" && verdict === "true") arrival.becameTrue = true;
     state.delays = withArrival(state.delays, arrival, state.newest, horizon.window);
@@ -179,15 +179,17 @@ export class GroupJudge {
 
   #noteStraggler(end: number): void {
     const { backlog } = this.#state;
-    const { now } = this.#hearing;
+    const { now } = this.#context;
     const isSame = backlog !== undefined && now < backlog.changedAt + limits.alertWaitMsMax;
     this.#state.backlog = { changedAt: now, newest: isSame ? Math.max(backlog.newest, end) : end };
   }
 
-  /** Judges the group's absence, and its provisional verdicts, in the windows up to `limit` that have had their time. */
+  /**
+   * Judges the group's absence, and its provisional verdicts, in the windows up to `limit` that have had their time.
+   */
   #catchUp(horizon: Horizon, limit: number): void {
     const state = this.#state;
-    const { now } = this.#hearing;
+    const { now } = this.#context;
     this.#horizon = horizon;
     if (horizon.closed === null) return;
     const from = endAfter(horizon, Math.max(state.through, horizon.from));
@@ -225,7 +227,7 @@ export class GroupJudge {
   /** Fires or resolves the group, if the windows from `from` on call for that. */
   #decide(from: number): void {
     const state = this.#state;
-    const { forMs, now } = this.#hearing;
+    const { forMs, now } = this.#context;
     const last = this.#lastCounted;
     if (state.firing && last?.verdict === "false" && last.to >= from)
       this.#tell(resolve(state, { time: Math.max(last.from, from), row: last.row ?? null }));
@@ -247,7 +249,7 @@ export class GroupJudge {
   /** Tells of the episodes that lasted long enough, and were over before they were known. Returns when it next may. */
   #tellOfEarlier(): number {
     const state = this.#state;
-    const { forMs, now } = this.#hearing;
+    const { forMs, now } = this.#context;
     const isUntold = ({ since, through, episode }: Streak) =>
       through !== undefined && through - since >= forMs && !episode.some(({ told }) => told);
     const streaks = this.#streaks.filter(isUntold);
@@ -275,7 +277,7 @@ export class GroupJudge {
 
   #tell(change: Change): void {
     const { clocks, window, waitMs, incomplete } = this.#horizon;
-    const { now, changes } = this.#hearing;
+    const { now, changes } = this.#context;
     if (clocks === "" && now - change.time > window.lengthMs + waitMs) change.late = true;
     if (includes(incomplete, change.time)) change.complete = false;
     changes.push(change);
@@ -286,7 +288,7 @@ export class GroupJudge {
     const horizon = this.#horizon;
     const end = endAfter(horizon, Math.max(this.#state.through, horizon.from));
     if (horizon.closed === null || end > horizon.closed) return never;
-    const heldUntil = awaited(horizon, this.#hearing.now).find(({ from, to }) => from <= end && end <= to)?.until ?? 0;
+    const heldUntil = awaited(horizon, this.#context.now).find(({ from, to }) => from <= end && end <= to)?.until ?? 0;
     return (
       Math.ceil(Math.max(heldUntil, this.#state.delays ? end + usualDelayMs(this.#state.delays) : 0) / 1000) * 1000
     );
@@ -299,9 +301,9 @@ export class GroupJudge {
       const mayBeTold = run.provisional || (run.verdict === "true" && (!run.told || state.pending));
       run.row = mayBeTold ? keptRow(run.row) : undefined;
     }
-    const { runs, forgotten } = shortened(joined(state.runs, this.#everyMs), this.#hearing.runsMax);
+    const { runs, forgotten } = shortened(joined(state.runs, this.#everyMs), this.#context.runsMax);
     state.runs = runs;
-    if (state.backlog && this.#hearing.now >= state.backlog.changedAt + limits.alertWaitMsMax)
+    if (state.backlog && this.#context.now >= state.backlog.changedAt + limits.alertWaitMsMax)
       state.backlog = undefined;
     // Without those runs, an episode that has been told of could be told of again.
     if (forgotten !== undefined) state.forgotten = forgotten;

@@ -86,7 +86,9 @@ export function messageOf(alert: string, { key: _, state, group, row, since, tim
   return { type: "alert", alert, state, group, row, since: formatTime(since), time: formatTime(time), ...marks };
 }
 
-/** A group's values in some columns, for matching what a user has named. `7` is the same as `"7"`, as it is in a flag. */
+/**
+ * A group's values in some columns, for matching what a user has named. `7` is the same as `"7"`, as it is in a flag.
+ */
 export function valuesOf(group: Row, columns: readonly string[]): string {
   return JSON.stringify(columns.map((name) => String(getColumn(group, name))));
 }

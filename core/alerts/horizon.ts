@@ -72,7 +72,7 @@ export const lacksRows = ({ flags }: WindowRows) => flags.includes("overflow") |
 export const lacksGroups = (result: WindowRows) => lacksRows(result) || (result.presence?.includes(cutShort) ?? false);
 
 /** Whether a result's rows are judged. Those of a window that the query covers only in part would be too low. */
-export const hasTrueRows = ({ flags }: WindowRows) => !flags.includes("stopped") && !flags.includes("started_midway");
+export const isJudged = ({ flags }: WindowRows) => !flags.includes("stopped") && !flags.includes("started_midway");
 
 const clocksOf = ({ backtests }: OutputStatus) => backtests.toSorted().join();
 
@@ -111,14 +111,14 @@ export function afterResult(before: Horizon, result: WindowRows, status: OutputS
 
   const { everyMs } = horizon.window;
   const others = horizon.revised.filter((last) => last.end !== end);
-  const isWhole = hasTrueRows(result) && !lacksGroups(result);
+  const isWhole = isJudged(result) && !lacksGroups(result);
   return {
     ...horizon,
     ...(isFirst && { stopped, closed: stopped ? horizon.closed : end }),
     ...((!empty || result.presence?.length) && { overflow: lacksGroups(result) || (horizon.overflow && !isFirst) }),
     ...(revision > 1 && { revised: [...others, { end, revision }].slice(-entriesMax) }),
     incomplete:
-      result.complete || !hasTrueRows(result)
+      result.complete || !isJudged(result)
         ? withoutEnd(horizon.incomplete, end, everyMs)
         : withIncomplete(horizon, end, now),
     unseen: isWhole || stopped ? withoutEnd(horizon.unseen, end, everyMs) : withUnseen(horizon, { from: end, to: end }),

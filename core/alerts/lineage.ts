@@ -15,7 +15,9 @@ import { columnsReadBy, groupColumnsOf } from "./rule.ts";
 /** Queries may read one another along very many paths. Those past this many are not followed. */
 const pathsMax = 256;
 
-/** Where an alert's groups and values come from, through any queries over queries. It is stored, so it is plain JSON. */
+/**
+ * Where an alert's groups and values come from, through any queries over queries. It is stored, so it is plain JSON.
+ */
 export interface Lineage {
   counts: CountColumn[];
   /** Whether HAVING, LIMIT, or a WHERE on what the conditions read, can leave out a group that has readings. */
@@ -49,7 +51,9 @@ interface Trace {
   passesGaps: boolean;
 }
 
-/** `definitions` has the current SQL. Without the alert's own query, the SQL that the rule was written for stands in. */
+/**
+ * `definitions` has the current SQL. Without the alert's own query, the SQL that the rule was written for stands in.
+ */
 export function traceLineage(rule: ResultRule, current: Definitions): Lineage {
   const definitions = new Map([[rule.query.name, rule.query], ...current]);
   const columns = columnsReadBy(rule);

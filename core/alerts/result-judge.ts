@@ -6,14 +6,14 @@ import type { Tuple } from "../sql/plan/derived/plan.ts";
 import type { Row } from "../sql/plan/plan.ts";
 import { groupsWithReadings } from "./filtered-out.ts";
 import { type Change, type GroupState, groupKeyOf, newGroupState } from "./group.ts";
-import { GroupJudge, type Hearing, type Sighting } from "./group-judge.ts";
+import { GroupJudge, type JudgeContext, type Observation } from "./group-judge.ts";
 import type { GroupPages, PageSummary } from "./group-pages.ts";
 import {
   afterResult,
   afterResults,
   beforeResults,
   type Horizon,
-  hasTrueRows,
+  isJudged,
   isNews,
   lacksGroups,
   lacksRows,
@@ -28,21 +28,21 @@ const runsMax = { all: 50_000, least: 6, most: 64 } as const;
 /** Results from this long before the alert was made still show which groups there are, and how late they come. */
 const learnsFromMs = 5 * 60_000;
 
-/** Where several rows are of one group, the weightiest decides. */
+/** Where several rows are of one group, the highest of these decides. */
 const weights: Record<Verdict, number> = { true: 3, between: 2, false: 1, unknown: 0 };
 
-type Step = Omit<Sighting, keyof Finding>;
+type Step = Omit<Observation, keyof Finding>;
 
 /** Some results, sorted by the groups that they speak of. The maps are by key, unless they say otherwise. */
-interface Docket {
+interface ResultBatch {
   /** `firstEnd` is the first window that has it, and `blankAt` one with no readings in which it has a row even so. */
   groups: Map<string, { group: Row; firstEnd: number; blankAt?: number }>;
-  sightings: Map<string, Sighting[]>;
+  observations: Map<string, Observation[]>;
   /** By its end, the last revision of a window, if that lists every group. */
   revisions: Map<number, Step>;
 }
 
-const newDocket = (): Docket => ({ groups: new Map(), sightings: new Map(), revisions: new Map() });
+const newBatch = (): ResultBatch => ({ groups: new Map(), observations: new Map(), revisions: new Map() });
 
 /** Judges a query's results by an alert's rule. A live alert and a preview both use it. */
 export class ResultJudge {
@@ -64,7 +64,7 @@ export class ResultJudge {
   /** Takes results in the order that they were made, and the query's status after them. Repeats change nothing. */
   take(results: readonly WindowRows[], status: OutputStatus, now: number): Change[] {
     if (startsOver(this.horizon, status)) this.#resetGroups(({ group }) => newGroupState(group));
-    const docket = newDocket();
+    const batch = newBatch();
     this.horizon = beforeResults(this.horizon, status);
     for (const result of results) {
       const before = this.horizon;
@@ -73,16 +73,16 @@ export class ResultJudge {
       const { horizon } = this;
       const tooOld = result.end <= horizon.from - (horizon.clocks === "" ? learnsFromMs : 0);
       const step = { end: result.end, isRevision: result.end <= (before.closed ?? before.from), horizon };
-      if (hasTrueRows(result) && !tooOld) this.#file(result, step, docket);
+      if (isJudged(result) && !tooOld) this.#addToBatch(result, step, batch);
     }
     this.horizon = afterResults(this.horizon, status);
-    const mayLoseRows = ({ firing, pending }: PageSummary) => docket.revisions.size > 0 && firing + pending > 0;
-    return this.#judge(docket, (page) => page.watched > 0 || mayLoseRows(page), now);
+    const mayLoseRows = ({ firing, pending }: PageSummary) => batch.revisions.size > 0 && firing + pending > 0;
+    return this.#judge(batch, (page) => page.watched > 0 || mayLoseRows(page), now);
   }
 
   /** Judges what has been waited for long enough. Call it at the pages' earliest `dueAt`. */
   advance(now: number): Change[] {
-    return this.#judge(newDocket(), ({ dueAt }) => dueAt <= now, now);
+    return this.#judge(newBatch(), ({ dueAt }) => dueAt <= now, now);
   }
 
   /**
@@ -113,11 +113,11 @@ export class ResultJudge {
     );
   }
 
-  #file(result: WindowRows, step: Step, docket: Docket): void {
+  #addToBatch(result: WindowRows, step: Step, batch: ResultBatch): void {
     const verdicts = this.#verdicts;
     const note = (group: Row) => {
       const key = groupKeyOf(group);
-      if (!docket.groups.has(key)) docket.groups.set(key, { group, firstEnd: step.end });
+      if (!batch.groups.has(key)) batch.groups.set(key, { group, firstEnd: step.end });
       return key;
     };
     const findings = new Map<string, Finding>();
@@ -125,10 +125,10 @@ export class ResultJudge {
       const key = note(verdicts.groupOf(row!));
       const verdict = verdicts.ofConditions(row!);
       const rival = findings.get(key);
-      if (result.empty) docket.groups.get(key)!.blankAt ??= step.end;
+      if (result.empty) batch.groups.get(key)!.blankAt ??= step.end;
       else if (!rival || weights[verdict] > weights[rival.verdict]) findings.set(key, { verdict, row: row! });
     }
-    for (const group of this.#withReadings(result, docket)) {
+    for (const group of this.#withReadings(result, batch)) {
       const key = note(group);
       const { verdict, row = null } = findings.get(key) ?? {};
       // An aggregate over a whole query has its one row even if WHERE has left it nothing to aggregate.
@@ -142,23 +142,27 @@ export class ResultJudge {
     // A spread is several times slower, and this is made for every row.
     const { end, isRevision, horizon } = step;
     for (const [key, { verdict, row }] of findings)
-      append(docket.sightings, key, { end, isRevision, horizon, verdict: verdicts.orMissing(verdict), row });
-    if (step.isRevision && result.complete && !lacksGroups(result)) docket.revisions.set(step.end, step);
-    else docket.revisions.delete(step.end);
+      append(batch.observations, key, { end, isRevision, horizon, verdict: verdicts.orMissing(verdict), row });
+    if (step.isRevision && result.complete && !lacksGroups(result)) batch.revisions.set(step.end, step);
+    else batch.revisions.delete(step.end);
   }
 
   /** The groups that had readings. If the result has room for all, those that it lacks were filtered out. */
-  #withReadings(result: WindowRows, docket: Docket): Row[] {
+  #withReadings(result: WindowRows, batch: ResultBatch): Row[] {
     if (!result.presence || !this.#lineage.filters || lacksRows(result)) return [];
-    const known = () => [...this.#pages.list(({ firing, pending }) => firing + pending > 0), ...docket.groups.values()];
+    const known = () => [...this.#pages.list(({ firing, pending }) => firing + pending > 0), ...batch.groups.values()];
     return groupsWithReadings(result.presence, this.#lineage, this.#verdicts.keys, () =>
       known().map(({ group }) => group),
     );
   }
 
-  #judge({ groups, sightings, revisions }: Docket, wanted: (page: PageSummary) => boolean, now: number): Change[] {
+  #judge(
+    { groups, observations, revisions }: ResultBatch,
+    wanted: (page: PageSummary) => boolean,
+    now: number,
+  ): Change[] {
     const share = Math.floor(runsMax.all / Math.max(groups.size, this.#pages.total("groups")));
-    const hearing: Hearing = {
+    const context: JudgeContext = {
       verdicts: this.#verdicts,
       forMs: parseDuration(this.#rule.for)!,
       now,
@@ -167,21 +171,21 @@ export class ResultJudge {
       changes: [],
     };
     const judgeGroup = (stored: GroupState | undefined, key: string) => {
-      const filed = groups.get(key);
-      const state = stored ?? newGroupState(filed!.group);
+      const inBatch = groups.get(key);
+      const state = stored ?? newGroupState(inBatch!.group);
       // A group is missed only from the window in which it is first met.
-      if (filed && state.through === earliestMs) state.through = filed.firstEnd - 1;
-      const judge = new GroupJudge(state, hearing, this.horizon);
-      const own = sightings.get(key) ?? [];
-      if (filed?.blankAt !== undefined) judge.markSeen(filed.blankAt);
-      for (const sighting of own) judge.take(sighting);
+      if (inBatch && state.through === earliestMs) state.through = inBatch.firstEnd - 1;
+      const judge = new GroupJudge(state, context, this.horizon);
+      const own = observations.get(key) ?? [];
+      if (inBatch?.blankAt !== undefined) judge.markSeen(inBatch.blankAt);
+      for (const observation of own) judge.take(observation);
       const revision = revisions.get(state.newest);
       if (revision && !own.some(({ horizon }) => horizon === revision.horizon)) judge.takeLoss(revision);
       judge.finish(this.horizon);
       return judge.changed ? state : undefined;
     };
     this.#pages.update([...groups.keys()], judgeGroup, wanted);
-    return inOrderOfTime(hearing.changes);
+    return inOrderOfTime(context.changes);
   }
 }
 

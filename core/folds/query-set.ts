@@ -161,7 +161,10 @@ export function newQuerySet(directory: Directory, previous: QuerySet | undefined
   return { foldsVersion: directory.foldsVersion, queries, folds, paneSets, presence };
 }
 
-/** Its panes are never rebuilt from the archive. Blocks and budgets are keyed by `since`, so it takes one that no query has. */
+/**
+ * Its panes are never rebuilt from the archive. Blocks and budgets are keyed by `since`, so it takes one that no query
+ * has.
+ */
 function presenceQueryOf(query: Query): Query {
   const id = `presence-${query.since}`;
   const ids = { fold: id, paneSet: `${id}-live`, since: -query.since, layer: 0 };

@@ -1,4 +1,7 @@
-/* Makes text from a reading inert in a message that people read: it stays on its line, and is no markup, mention or link. */
+/*
+ * Makes text from a reading inert in a message that people read: it stays on its line, and is no markup, mention or
+ * link.
+ */
 
 const valueCharactersMax = 500;
 const zeroWidthSpace = "\u200b";

@@ -5,8 +5,8 @@ import { encodedTextOf, lineOf, textOf, viewOf } from "./wording.ts";
 
 /**
  * Renders a webhook's template. No value can change the body's structure. A tag that is a whole JSON value, with or
- * without quotes, is data and stays exact. One among other text is likely to be shown in a chat, so it is made inert, as
- * `summary` always is. Undefined if the template fails, or its own text does not make JSON.
+ * without quotes, is data and stays exact. One among other text is likely to be shown in a chat, so it is made inert,
+ * as `summary` always is. Undefined if the template fails, or its own text does not make JSON.
  */
 export function renderJson(template: Template, change: AlertChange): string | undefined {
   const summary = lineOf(change, escapeAnyChat);

@@ -14,8 +14,8 @@ const encodedPrefix = "encoded.";
 const valueNameOf = (tag: string) => (tag.startsWith(encodedPrefix) ? tag.slice(encodedPrefix.length) : tag);
 
 /**
- * A Mustache template. The library only parses it: its own renderer follows prototypes, calls the functions that it finds
- * there, and has no bound on the work of nested sections.
+ * A Mustache template. The library only parses it: its own renderer follows prototypes, calls the functions that it
+ * finds there, and has no bound on the work of nested sections.
  */
 export class Template {
   readonly #spans: TemplateSpans;

@@ -163,7 +163,9 @@ export const limits = {
   templateOutputCharactersMax: 64 * KiB,
   /** A receiver that takes longer to answer has failed. */
   webhookTimeoutMs: 10 * SECOND,
-  /** A message is `abandoned` if it still fails after this long, or is the oldest when too many wait for its receiver. */
+  /**
+   * A message is `abandoned` if it still fails after this long, or is the oldest when too many wait for its receiver.
+   */
   webhookRetryMs: 24 * HOUR,
   webhooksWaitingMax: 200_000,
   /** An alert's history. Past either, its oldest changes drop off, unless one of them is still waiting to be sent. */

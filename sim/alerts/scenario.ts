@@ -13,14 +13,17 @@ const minuteMs = 60_000;
 const waitMs = 15_000;
 /**
  * What an alert tells depends on the order in which it learns things. So each kind of event has its own minutes of the
- * hour, further apart than any fault can delay it. A late group's usual delay runs out five minutes after a straggler's.
+ * hour, further apart than any fault can delay it. A late group's usual delay runs out five minutes after a
+ * straggler's.
  */
 const minutes = { stragglers: [12, 36], deadlineAfter: 5, onTime: 50 } as const;
 const faultsMs = 60_000;
 const hours = { sending: 10, quiet: 4 } as const;
 const sites = ["oslo", "rome", "lima"];
 
-/** Runs a random rule over late, repeated and missing readings, under faults. Throws unless it tells what its twin does. */
+/**
+ * Runs a random rule over late, repeated and missing readings, under faults. Throws unless it tells what its twin does.
+ */
 export async function runAlertScenario(seed: number): Promise<Cluster> {
   const context = new ScenarioContext(seed, { tunables: {} });
   const rule = randomRule(context.random);

@@ -16,6 +16,6 @@ test("random rules over late, repeated and missing readings tell what their twin
 });
 
 test("the twin notices an alert that ignores revisions", async () => {
-  alter(GroupJudge, "take", (take, sighting) => sighting.isRevision || take(sighting));
+  alter(GroupJudge, "take", (take, observation) => observation.isRevision || take(observation));
   await expect(runSeeds()).rejects.toThrow(/deep-equal/);
 });

@@ -7,7 +7,9 @@ export type Rule = ResultRule | SilenceRule;
 
 export interface ResultRule {
   kind: "results";
-  /** The query when the rule was written. Its later SQL has to keep the keys, and the columns that the conditions read. */
+  /**
+   * The query when the rule was written. Its later SQL has to keep the keys, and the columns that the conditions read.
+   */
   query: DerivedSql & { name: string; operator: string; version: number };
   when: string;
   /** Without it, a group resolves when `when` is false. */

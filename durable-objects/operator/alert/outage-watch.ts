@@ -9,7 +9,9 @@ const wokeKey = "woke";
 const lateMs = 1000;
 const outagesMax = 32;
 
-/** Finds the times at which the service was down. Nothing runs then, so all that shows one is an alarm that comes late. */
+/**
+ * Finds the times at which the service was down. Nothing runs then, so all that shows one is an alarm that comes late.
+ */
 export class OutageWatch {
   /** The last few. */
   outages: Spans;

@@ -187,7 +187,9 @@ export class SilenceEvaluator implements Evaluator {
     return { findings, firstSilentAt, pages };
   }
 
-  /** Fires and resolves sources. A source is stored only while it fires, or has been forgotten and has not sent since. */
+  /**
+   * Fires and resolves sources. A source is stored only while it fires, or has been forgotten and has not sent since.
+   */
   #apply(findings: Map<string, Finding>, time: number): void {
     const changes: Change[] = [];
     this.#pages.update([...findings.keys()], (stored, key) => {

@@ -15,7 +15,8 @@ export interface BacklogState {
 
 /**
  * One receiver's entries that could not go in their turn: those that failed or made way, and those behind them in their
- * group. The first of each group is in a schedule. It is all in storage, so a cold start costs the same however many wait.
+ * group. The first of each group is in a schedule. It is all in storage, so a cold start costs the same however many
+ * wait.
  */
 export class Backlog {
   readonly #records: Records;

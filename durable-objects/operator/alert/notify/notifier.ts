@@ -123,7 +123,10 @@ export class Notifier {
     for (const queue of before) if (!this.#queues.includes(queue)) this.#closeQueue(queue, removedReason);
   }
 
-  /** Starts the attempts that are due, and returns when to look again. While it is `paused`, every queue keeps what it has. */
+  /**
+   * Starts the attempts that are due, and returns when to look again. While it is `paused`, every queue keeps what it
+   * has.
+   */
   pump({ paused } = { paused: false }): number {
     const [{ port, log }, queues] = [this.#host, this.#queues];
     log.setPaused(paused, port.now());
