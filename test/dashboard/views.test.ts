@@ -94,13 +94,13 @@ test("a query is saved, opened again with its history, and given an alert", asyn
   await page.getByLabel("When").fill("top > 15");
   await page.getByText("Create alert").click();
   const alert = page.getByRole("article", { name: "high" });
-  await expectText(alert, "Quiet");
+  await expectText(alert, "Cannot see");
+  await expectText(alert, "Stream past has had no readings yet.");
 
   const start = Date.UTC(2020, 0, 1);
-  await api.send(
-    "past",
-    [10, 20].map((v, minute) => ({ source: "a", time: start + 60_000 * minute, v })),
-  );
+  await api.send("past", [{ source: "a", time: start, v: 10 }]);
+  await expectText(alert, "Quiet");
+  await api.send("past", [{ source: "a", time: start + 60_000, v: 20 }]);
   await api.seal("past", start + 120_000);
   await alert.getByRole("link", { name: "tops" }).click();
   await page.getByRole("img", { name: "Chart of top: 2 points" }).waitFor();
