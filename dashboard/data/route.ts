@@ -1,4 +1,5 @@
-import { useEffect, useState } from "preact/hooks";
+import { useState } from "preact/hooks";
+import { useListener } from "./use-listener.ts";
 
 export const views = ["streams", "query", "tail", "sources", "alerts", "map"] as const;
 export type View = (typeof views)[number];
@@ -26,11 +27,7 @@ export function go(link: string): void {
 
 export function useRoute(): Route {
   const [route, setRoute] = useState(currentRoute);
-  useEffect(() => {
-    const update = () => setRoute(currentRoute());
-    addEventListener("hashchange", update);
-    return () => removeEventListener("hashchange", update);
-  }, []);
+  useListener(window, "hashchange", () => setRoute(currentRoute()));
   return route;
 }
 

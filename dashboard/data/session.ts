@@ -1,4 +1,5 @@
-import { useCallback, useEffect, useState } from "preact/hooks";
+import { useCallback, useState } from "preact/hooks";
+import { useListener } from "./use-listener.ts";
 
 const key = "bridgenet.token";
 
@@ -14,19 +15,8 @@ export interface Session {
 export function useSession(): Session {
   const [token, setToken] = useState(() => takeFromAddress() ?? stored());
   const [notice, setNotice] = useState<string>();
-  useEffect(() => {
-    const onAddress = () => {
-      const given = takeFromAddress();
-      if (given) setToken(given);
-    };
-    const onStorage = () => setToken(stored());
-    addEventListener("hashchange", onAddress);
-    addEventListener("storage", onStorage);
-    return () => {
-      removeEventListener("hashchange", onAddress);
-      removeEventListener("storage", onStorage);
-    };
-  }, []);
+  useListener(window, "hashchange", () => setToken(takeFromAddress() ?? token));
+  useListener(window, "storage", () => setToken(stored()));
   const change = useCallback((next: string | null, why?: string) => {
     store(next);
     setToken(next);

@@ -1,12 +1,9 @@
-import { useEffect, useState } from "preact/hooks";
+import { useState } from "preact/hooks";
+import { useListener } from "./use-listener.ts";
 
 /** False while the tab is hidden. */
 export function useVisible(): boolean {
   const [visible, setVisible] = useState(!document.hidden);
-  useEffect(() => {
-    const update = () => setVisible(!document.hidden);
-    document.addEventListener("visibilitychange", update);
-    return () => document.removeEventListener("visibilitychange", update);
-  }, []);
+  useListener(document, "visibilitychange", () => setVisible(!document.hidden));
   return visible;
 }

@@ -187,6 +187,22 @@ test("silent sources come first, and a hidden tab asks for nothing", async () =>
   await page.getByText("4 sources").waitFor();
 });
 
+test("a change of address before the first frame is followed", async () => {
+  const { page } = await open(signedIn(api));
+  await page.addInitScript(() => {
+    const observer = new MutationObserver(() => {
+      if (!document.querySelector("nav")) return;
+      observer.disconnect();
+      history.replaceState(null, "", "#/alerts");
+      dispatchEvent(new Event("hashchange"));
+    });
+    observer.observe(document, { childList: true, subtree: true });
+  });
+  await page.reload();
+  await page.getByText("Live").waitFor();
+  expect(await page.locator("nav [aria-current=page]").allTextContents()).toEqual(["Alerts"]);
+});
+
 test("a switch cuts a region off, and heals it", async () => {
   await api.stream("far");
   const { page, visit } = await open(signedIn(api));

@@ -1,5 +1,6 @@
-import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import uPlot from "uplot";
+import { useListener } from "../../data/use-listener.ts";
 import { clock, formatTick } from "../../format.ts";
 import { useWidth } from "../../parts/use-width.ts";
 import type { Lines } from "./series.ts";
@@ -19,11 +20,7 @@ export function Chart({ label, times, lines, format }: Lines & { label: string; 
   const [pointed, setPointed] = useState<number | null>(null);
   const data: uPlot.AlignedData = [times, ...lines.map(({ values }) => values)];
 
-  useEffect(() => {
-    const update = () => setChanges((changes) => changes + 1);
-    dark.addEventListener("change", update);
-    return () => dark.removeEventListener("change", update);
-  }, []);
+  useListener(dark, "change", () => setChanges((changes) => changes + 1));
   // A canvas keeps its size, lines and colours, so it is made again when one of those changes.
   useLayoutEffect(() => {
     if (width === 0) return;
