@@ -637,6 +637,14 @@ export interface Settings {
    * It must be "forever", or a duration such as "30s" or "5m", from "1ms" to "36500d".
    */
   readingRetention: string;
+  /**
+   * It must be an IANA time zone such as "Europe/Oslo".
+   */
+  timezone: string;
+  /**
+   * It must be a duration such as "30s" or "5m", from "1ms" to "366d".
+   */
+  maxGap: string;
   maxGroups: number;
   cellCapacity: number;
   replicas: number;
@@ -709,6 +717,14 @@ export interface SettingsChange {
    * It must be "forever", or a duration such as "30s" or "5m", from "1ms" to "36500d".
    */
   readingRetention?: string | null;
+  /**
+   * It must be an IANA time zone such as "Europe/Oslo".
+   */
+  timezone?: string | null;
+  /**
+   * It must be a duration such as "30s" or "5m", from "1ms" to "366d".
+   */
+  maxGap?: string | null;
   maxGroups?: number | null;
   cellCapacity?: number | null;
   replicas?: number | null;
@@ -1277,11 +1293,13 @@ export interface Limits {
   tokenAnswerStepsMax: number;
   answerCharactersMax: number;
   answerHeldCharactersMax: number;
+  filledRowsMax: number;
   readingsPerPageMax: number;
   pageCharactersMax: number;
   joinInputsMax: number;
   unionBranchesMax: number;
   queryLevelsMax: number;
+  lagRowsMax: number;
   readersMax: number;
   joinRowsMax: number;
   windowRowsMax: number;

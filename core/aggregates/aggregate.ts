@@ -10,6 +10,8 @@ export interface Input {
   readonly times: Float64Array;
   value(row: number): Value;
   source(row: number): string;
+  /** The second argument, if the summary has `takesSecond`. */
+  readonly second?: Input | undefined;
 }
 
 /** The running state of an aggregate for one group, also called an accumulator. A new one is empty. */
@@ -36,6 +38,8 @@ export interface SummaryKind<State extends Summary = Summary> {
   readonly takes: "number" | "any";
   /** Set if `takes` is "any", but numbers in quotes should still arrive as numbers. */
   readonly prefersNumbers?: true;
+  /** Set if it has a second argument that varies by reading. That may be NULL, and numbers in quotes reach it as numbers. */
+  readonly takesSecond?: true;
   /** Set if it calls `Input.source`. A derived query reads a row's `source` column only then. */
   readonly readsSource?: true;
   /** `size` is the aggregate's parameter if `sizesSummary` is set, and 0 otherwise. */

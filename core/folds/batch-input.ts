@@ -7,12 +7,14 @@ import type { Cursor, Formula } from "../sql/evaluate/cursor.ts";
 export class BatchInput implements Input {
   readonly numbers: Float64Array;
   readonly times: Float64Array;
+  readonly second: Input | undefined;
   readonly #batch: Batch;
   /** The values that are neither numbers nor NULL; undefined if there are none. */
   readonly #others: Value[] | undefined;
 
-  constructor(cursor: Cursor, formula: Formula, rows: Uint16Array) {
+  constructor(cursor: Cursor, formula: Formula, rows: Uint16Array, second?: Formula) {
     const { batch } = cursor;
+    this.second = second && new BatchInput(cursor, second, rows);
     this.#batch = batch;
     this.times = batch.times;
     const column = cursor.column(formula);

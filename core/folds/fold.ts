@@ -1,11 +1,12 @@
 import type { Summary } from "../aggregates/aggregate.ts";
+import type { TimeSpan } from "../archive/spans.ts";
 import { Batch } from "../batch/batch.ts";
 import { BatchBuilder } from "../batch/builder.ts";
 import { keepSpecimens } from "../batch/specimens.ts";
-import { floorTo } from "../protocol/time.ts";
 import { type Cursor, type Formula, Scope } from "../sql/evaluate/cursor.ts";
 import { distinctMeasures, type Measure } from "../sql/plan/measure.ts";
 import type { AggregatePlan } from "../sql/plan/plan.ts";
+import { type Paning, paneStartAt, spanOfPane } from "../windows/bounds.ts";
 import { BatchInput } from "./batch-input.ts";
 import { labelRows } from "./group-labels.ts";
 import { PartialAggregate } from "./partial-aggregate.ts";
@@ -15,10 +16,17 @@ const specimen = new Scope().open(new Batch(new BatchBuilder().finish().bytes));
 keepSpecimens(specimen, new BatchInput(specimen, { evaluate: () => null, slot: undefined }, new Uint16Array(0)));
 
 interface Pane {
-  readonly startMs: number;
+  readonly span: TimeSpan;
   readonly partial: PartialAggregate;
   /** How many rows of the current batch went to this pane. */
   addedCount: number;
+}
+
+interface Feed {
+  readonly argument: Formula;
+  readonly second: Formula | undefined;
+  readonly filter: Formula | undefined;
+  readonly takesAny: boolean;
 }
 
 /** Aggregates readings into one partial for each pane, for all queries that share a WHERE, GROUP BY and pane width. */
@@ -28,8 +36,8 @@ export class Fold {
   readonly #keys: readonly Formula[];
   readonly #measures: readonly Measure[];
   /** One for each of `#measures`. */
-  readonly #feeds: readonly { argument: Formula; filter: Formula | undefined; takesAny: boolean }[];
-  readonly #paneMs: number;
+  readonly #feeds: readonly Feed[];
+  readonly #paning: Paning;
   readonly #groupsMax: number;
   readonly #panes = new Map<number, Pane>();
 
@@ -41,12 +49,13 @@ export class Fold {
     this.#where = plan.where && this.#scope.formula(plan.where);
     this.#keys = plan.groupBy.map((key) => this.#scope.formula(key));
     this.#measures = distinctMeasures(plans.flatMap(({ measures }) => measures));
-    this.#feeds = this.#measures.map(({ argument, filter, summary }) => ({
+    this.#feeds = this.#measures.map(({ argument, second, filter, summary }) => ({
       argument: this.#scope.formula(argument),
+      second: second && this.#scope.formula(second),
       filter: filter && this.#scope.formula(filter),
       takesAny: summary.takes === "any",
     }));
-    this.#paneMs = plan.window.paneMs;
+    this.#paning = plan.window;
     this.#groupsMax = groupsMax;
   }
 
@@ -58,9 +67,9 @@ export class Fold {
     const { groups, groupOfRow, panes } = this.#route(cursor, passed);
 
     for (let position = 0; position < this.#feeds.length; position++) {
-      const { argument, filter, takesAny } = this.#feeds[position]!;
+      const { argument, second, filter, takesAny } = this.#feeds[position]!;
       const fed = cursor.filter(filter, passed);
-      const input = new BatchInput(cursor, argument, fed);
+      const input = new BatchInput(cursor, argument, fed, second);
       const summaries = groups.map((group) => group[position]!);
       const { numbers } = input;
       for (let index = 0; index < fed.length; index++) {
@@ -102,7 +111,7 @@ export class Fold {
 
     for (let start = 0, end = 0; start < rows.length; start = end) {
       const pane = this.#paneAt(times[rows[start]!]!);
-      end = endOfRun(times, rows, start + 1, pane.startMs, pane.startMs + this.#paneMs);
+      end = endOfRun(times, rows, start + 1, pane.span.from, pane.span.to);
       if (pane.addedCount === 0) panes.push(pane);
       pane.addedCount += end - start;
       for (let index = start; index < end; index++) {
@@ -125,10 +134,11 @@ export class Fold {
   }
 
   #paneAt(timeMs: number): Pane {
-    const startMs = floorTo(timeMs, this.#paneMs);
+    const startMs = paneStartAt(this.#paning, timeMs);
     let pane = this.#panes.get(startMs);
     if (!pane) {
-      pane = { startMs, partial: new PartialAggregate(this.#measures, this.#groupsMax), addedCount: 0 };
+      const partial = new PartialAggregate(this.#measures, this.#groupsMax);
+      pane = { span: spanOfPane(this.#paning, startMs), partial, addedCount: 0 };
       this.#panes.set(startMs, pane);
     }
     return pane;

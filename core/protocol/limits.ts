@@ -124,6 +124,8 @@ export const limits = {
   /** A reply of `/v1/sql`, and the panes or rows that are held at once to make it. Past either: 400. */
   answerCharactersMax: 16 * MiB,
   answerHeldCharactersMax: 32 * MiB,
+  /** The rows that FILL adds to one reply. Past it: 400. */
+  filledRowsMax: 500_000,
   /** The highest `limit` of a page of readings. A page also ends once it has this many characters. */
   readingsPerPageMax: 10_000,
   pageCharactersMax: 8 * MiB,
@@ -133,6 +135,8 @@ export const limits = {
   unionBranchesMax: 16,
   /** The longest chain of queries over queries. */
   queryLevelsMax: 8,
+  /** The `n` of LAG. Past it: 400, with line and column. */
+  lagRowsMax: 1000,
   /** The queries that read one query. Past it: 409. */
   readersMax: 256,
   /** The rows that a join makes of one window, and that a window takes in. Past either, the result is `truncated`. */

@@ -19,7 +19,9 @@ export function compile(sql: string): Compiled<Plan> {
   return catchSqlError(sql, () => {
     const { statement, origin } = parseOverStream(sql);
     const { window } = statement;
-    const plan = window ? planAggregate(statement, planWindow(window.length, window.every)) : planFilter(statement);
+    const plan = window
+      ? planAggregate(statement, planWindow(window, statement.timeZone?.name))
+      : planFilter(statement);
     return { ...plan, ...origin };
   });
 }

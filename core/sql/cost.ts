@@ -250,8 +250,8 @@ export function groupingCost(
   const aggregates = `its ${calls.length} aggregates`;
   const weights = measures.map(({ summary, size }) => new summary(size).weight);
   const fold = new CostEstimator().steps("GROUP BY", 10 * keys.length).expressions("GROUP BY", keys);
-  for (const [index, { argument, filter, size }] of measures.entries())
-    fold.expressions(aggregates, [argument, filter]).steps(aggregates, 2 + weights[index]! / 16 + size / 16);
+  for (const [index, { argument, second, filter, size }] of measures.entries())
+    fold.expressions(aggregates, [argument, second, filter]).steps(aggregates, 2 + weights[index]! / 16 + size / 16);
 
   // Making and shipping a summary takes about two steps for each byte that it starts with.
   const group = weights.reduce((sum, weight) => sum + 2 * weight, keySteps);

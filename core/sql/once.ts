@@ -26,7 +26,7 @@ export function compileOnce(sql: string): Compiled<OncePlan> {
     const { statement, origin } = parseOverStream(sql);
     const { window } = statement;
     if (!isGrouped(statement)) return { ...planListing(sql, statement), ...origin };
-    const plan = planAggregate(statement, window ? planWindow(window.length, window.every) : daily);
+    const plan = planAggregate(statement, window ? planWindow(window, statement.timeZone?.name) : daily);
     return { ...plan, ...origin, whole: !window };
   });
 }

@@ -4,6 +4,7 @@ import { foldingPlan } from "../../core/archive/scan-sql.ts";
 import { Fold } from "../../core/folds/fold.ts";
 import type { RequestOf } from "../../core/protocol/messages/messages.ts";
 import { stepsOf } from "../../core/sql/cost.ts";
+import { operandsOf } from "../../core/sql/plan/measure.ts";
 import type { Port } from "../../runtime/port.ts";
 import { runTask } from "./run-task.ts";
 
@@ -29,7 +30,7 @@ export async function foldTask(port: Port, task: RequestOf<"scanner", "fold">) {
   };
   const report = await runTask(port, task, {
     plan,
-    fields: fieldsIn([where, ...groupBy, ...measures.flatMap(({ argument, filter }) => [argument, filter])]),
+    fields: fieldsIn([where, ...groupBy, ...operandsOf(measures)]),
     fleeting: true,
     span: () => first.span,
     add({ batch, rows }) {

@@ -38,6 +38,8 @@ const settings = {
   region: oneOf(regions),
   retention: durationOrForever("1ms", "36500d"),
   readingRetention: durationOrForever("1ms", "36500d"),
+  timezone: parsing.inputTimezone,
+  maxGap: duration("1ms", "366d"),
   maxGroups: whole(1, limits.groupsMax),
   cellCapacity: whole(1, 1_000_000_000),
   replicas: whole(0, 5),

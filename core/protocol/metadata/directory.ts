@@ -135,7 +135,10 @@ export interface QueryEntry {
   name: string;
   incarnation: string;
   version: number;
+  /** What runs: the user's text, with the stream's defaults that it depends on written in. */
   sql: string;
+  /** The user's text, if that differs. */
+  written?: string;
   createdAt: number;
   /** The operator's original name. If it has moved, its `OperatorLocation` has the current one. */
   operator: string;

@@ -32,6 +32,10 @@ export interface Settings extends ParseSettings {
   /** These two are durations, or "forever". */
   retention?: string;
   readingRetention?: string;
+  /** An IANA name: the zone of the windows and time functions of SQL that names none. */
+  timezone?: string;
+  /** How long a value holds at most, where SQL holds values or fills gaps. */
+  maxGap?: string;
   maxGroups?: number;
   cellCapacity?: number;
   replicas?: number;
@@ -61,6 +65,8 @@ export const defaultSettings = {
   region: null,
   retention: "forever",
   readingRetention: "forever",
+  timezone: "UTC",
+  maxGap: "24h",
   maxGroups: limits.groupsMax,
   cellCapacity: 100_000,
   replicas: 1,
@@ -89,6 +95,8 @@ export function tuningOf(settings: Settings) {
     notBefore: Date.parse(filled.notBefore),
     retentionMs: durationOf(filled.retention),
     readingRetentionMs: durationOf(filled.readingRetention),
+    timezone: filled.timezone,
+    maxGapMs: parseDuration(filled.maxGap)!,
     maxGroups: filled.maxGroups,
     cellCapacity: filled.cellCapacity,
     replicas: filled.replicas,

@@ -48,10 +48,11 @@ export function summaryKey(call: AggregateCall): string {
 
 function canonicalAggregate(
   name: string,
-  { argument, filter }: AggregateCall,
+  { argument, second, filter }: AggregateCall,
   parameter: number | undefined,
   spell: (part: Expression) => string,
 ): string {
-  const call = `${name}(${spell(argument)}${parameter === undefined ? "" : `, ${parameter}`})`;
+  const operands = [spell(argument), second && spell(second), parameter].filter((operand) => operand !== undefined);
+  const call = `${name}(${operands.join(", ")})`;
   return filter ? `${call} FILTER ${spell(filter)}` : call;
 }

@@ -58,6 +58,8 @@ export interface AggregateCall extends Node {
   readonly kind: "aggregate";
   readonly aggregate: Aggregate;
   readonly argument: Expression;
+  /** Set if the summary `takesSecond`. */
+  readonly second?: Expression | undefined;
   /** 0 if the aggregate takes none. */
   readonly parameter: number;
   readonly filter: Expression | undefined;
@@ -70,7 +72,7 @@ export type Expression = Literal | Reference | Slot | Chain | Call | AggregateCa
 export function childrenOf(expression: Expression): readonly Expression[] {
   if (expression.kind === "chain" || expression.kind === "call") return expression.operands;
   if (expression.kind !== "aggregate") return [];
-  return expression.filter ? [expression.argument, expression.filter] : [expression.argument];
+  return [expression.argument, expression.second, expression.filter].filter((child) => child !== undefined);
 }
 
 /** An expression and all its parts, parents first. */

@@ -147,7 +147,7 @@ export class QueryGrammar extends FromGrammar {
 
 function readDuration({ image, startOffset: offset }: IToken): Duration {
   const ms = parseDuration(image.toLowerCase());
-  if (ms) return { ms, text: image, offset };
+  if (ms) return { ms, unit: "clock", text: image, offset };
   const advice = calendarUnitAdvice(image) ?? "Write one such as 500ms, 30s, 5m, 1h or 1d.";
   throw invalid(`${excerpt(image)} is not a duration of 1ms or more. ${advice}`, offset);
 }

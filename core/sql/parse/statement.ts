@@ -13,6 +13,11 @@ export interface Statement {
   conjuncts: Conjunct[];
   groupBy: Expression[];
   window?: { length: Duration; every: Duration };
+  /** The zone of its windows and time functions, in its canonical spelling. UTC if absent. */
+  timeZone?: Name;
+  /** How long a held value lasts at most. */
+  maxGap?: Duration;
+  fill?: { with: Fill; offset: number };
   having?: Expression;
   orderBy: Ordering[];
   limit?: number;
@@ -21,6 +26,9 @@ export interface Statement {
 }
 
 export type Clause = "WHERE" | "GROUP BY" | "WINDOW" | "HAVING" | "ORDER BY" | "LIMIT";
+
+/** What stands in a window in which a group has no row. */
+export type Fill = "null" | "previous" | "linear" | number;
 
 export interface SelectItem {
   expression: Expression;
@@ -52,6 +60,8 @@ export interface Table extends Name {
 /** With neither `using` nor `on`, a CROSS JOIN. */
 export interface Join extends Table {
   joinOffset: number;
+  /** A LEFT JOIN, which also keeps the rows on its left that match none. */
+  left?: true;
   using: Name[];
   on: Conjunct[];
 }
@@ -63,7 +73,10 @@ export interface Conjunct {
 }
 
 export interface Duration {
+  /** Nominal, if the unit is "month". */
   ms: number;
+  /** "week" for whole weeks, which start on Mondays, and "month" for months and years. */
+  unit: "clock" | "week" | "month";
   /** As written. */
   text: string;
   offset: number;

@@ -5,6 +5,7 @@ import { canonical, canonicalOrderBy } from "../parse/canonical.ts";
 import type { Statement } from "../parse/statement.ts";
 import { refuseStars } from "./column-checks.ts";
 import { bindGrouping, keyPositions } from "./grouping.ts";
+import { operandsOf } from "./measure.ts";
 import type { AggregatePlan, Window } from "./plan.ts";
 import { warningsFor } from "./warnings.ts";
 
@@ -20,12 +21,13 @@ export function planAggregate(
 
   // Compile these now to refuse any bad constant. Folds compile them again later, when it is too late to refuse.
   const trial = new Scope();
-  for (const expression of [where, ...keys, ...measures.flatMap(({ argument, filter }) => [argument, filter])]) {
+  for (const expression of [where, ...keys, ...operandsOf(measures)]) {
     if (expression) trial.formula(expression);
   }
 
   const foldKey = [
     `PANE ${window.paneMs}`,
+    window.calendar ? ` ON ${JSON.stringify(window.calendar)}` : "",
     where ? ` WHERE ${canonical(where)}` : "",
     keys.length > 0 ? ` GROUP BY ${keys.map((key) => canonical(key)).join(", ")}` : "",
   ].join("");
@@ -48,6 +50,7 @@ export function planAggregate(
     longCharacters: (batch, rows) => trial.longCharacters(batch, rows),
     warnings: (fields) => warningsFor({ values, conditions: { WHERE: where, HAVING: having } }, fields),
     window,
+    zone: statement.timeZone?.name,
     columns,
     outputs: outputs.map(({ type }, index) => ({ written: items[index]!.expression, type })),
     foldKey,
@@ -55,6 +58,7 @@ export function planAggregate(
     groupBy: keys,
     keyPositions: keyPositions(grouping),
     limit,
+    fill: statement.fill?.with,
     measures,
     finish: finisher(grouping, columns, limit, cost.row),
   };

@@ -10,6 +10,7 @@ export interface Measure {
   readonly summary: SummaryKind;
   readonly size: number;
   readonly argument: Expression;
+  readonly second: Expression | undefined;
   readonly filter: Expression | undefined;
 }
 
@@ -17,11 +18,17 @@ export function distinctMeasures(measures: readonly Measure[]): Measure[] {
   return [...new Map(measures.map((measure) => [measure.key, measure])).values()];
 }
 
+/** All that is evaluated for each reading, to feed these measures. */
+export function operandsOf(measures: readonly Measure[]): Expression[] {
+  return measures.flatMap(({ argument, second, filter }) => [argument, second, filter].filter((operand) => !!operand));
+}
+
 export function measureOf(call: AggregateCall): Measure {
   const { aggregate, filter, offset } = call;
   const { takes, prefersNumbers } = aggregate.summary;
-  const unquotes = (takes === "number" || prefersNumbers) && mayBeQuoted(call.argument);
-  const argument = unquotes ? callOf("UNQUOTE", [call.argument], offset) : call.argument;
+  const unquoted = (operand: Expression) => (mayBeQuoted(operand) ? callOf("UNQUOTE", [operand], offset) : operand);
+  const argument = takes === "number" || prefersNumbers ? unquoted(call.argument) : call.argument;
+  const second = call.second && unquoted(call.second);
   const size = aggregate.parameter?.sizesSummary ? call.parameter : 0;
-  return { key: summaryKey(call), summary: aggregate.summary, size, argument, filter };
+  return { key: summaryKey(call), summary: aggregate.summary, size, argument, second, filter };
 }

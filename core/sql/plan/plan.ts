@@ -1,8 +1,10 @@
 import type { Json } from "../../aggregates/aggregate.ts";
 import type { Batch, FieldType } from "../../batch/batch.ts";
 import type { PartialAggregate } from "../../folds/partial-aggregate.ts";
+import type { Paning, Windowing } from "../../windows/bounds.ts";
 import type { QueryCost, StepMeter } from "../cost.ts";
 import type { Expression, Type } from "../parse/expression.ts";
+import type { Fill } from "../parse/statement.ts";
 import type { Measure } from "./measure.ts";
 
 export type { Json };
@@ -43,6 +45,8 @@ export interface FilterPlan extends PlanBase {
 export interface AggregatePlan extends PlanBase {
   readonly kind: "aggregate";
   readonly window: Window;
+  /** The zone that the SQL names, which queries over this one inherit. */
+  readonly zone: string | undefined;
   /** Output names, in order. */
   readonly columns: readonly string[];
   /** What is known of each of `columns`. */
@@ -54,18 +58,15 @@ export interface AggregatePlan extends PlanBase {
   /** For each of `groupBy`, the positions of the columns that are that key. */
   readonly keyPositions: readonly (readonly number[])[];
   readonly limit: number | undefined;
+  /** Only SQL that is asked once may have one. */
+  readonly fill: Fill | undefined;
   /** The summaries to keep for each group, each listed once. */
   readonly measures: readonly Measure[];
   /** The result of a window. `partial` holds at least this plan's measures; undefined stands for no readings. */
   finish(partial: PartialAggregate | undefined, meter?: StepMeter): QueryOutput;
 }
 
-export interface Window {
-  readonly lengthMs: number;
-  readonly everyMs: number;
-  /** The longest span that divides both. */
-  readonly paneMs: number;
-}
+export type Window = Windowing & Paning;
 
 export interface QueryOutput {
   rows: Row[];

@@ -1,10 +1,11 @@
+import type { Windowing } from "../../../windows/bounds.ts";
 import type { StepMeter } from "../../cost.ts";
 import type { Type } from "../../parse/expression.ts";
 import type { AggregatePlan, QueryOutput, Row } from "../plan.ts";
 
 /** The schema of a query's results. It is stored with the queries that read them, so it is plain JSON. */
 export interface Shape {
-  readonly window: { readonly lengthMs: number; readonly everyMs: number };
+  readonly window: Windowing;
   readonly columns: readonly { readonly name: string; readonly type: Type }[];
   /** The columns that name a row's group: those of GROUP BY or of a join's USING, or else the input's own. */
   readonly keys: readonly string[];

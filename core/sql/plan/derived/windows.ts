@@ -28,7 +28,7 @@ export function rollUpOf(statements: readonly Statement[], input: Window): Windo
   throw invalid(message, odd.window?.length.offset ?? odd.unionOffset!);
 }
 
-function checkedWindow({ window, from }: Statement, input: Window): Window | undefined {
+function checkedWindow({ window, timeZone, from }: Statement, input: Window): Window | undefined {
   if (!window) return undefined;
   const { ms, offset } = window.length;
   const inputLength = formatDuration(input.lengthMs);
@@ -46,7 +46,7 @@ function checkedWindow({ window, from }: Statement, input: Window): Window | und
       "Roll up in two steps, through a query with a window in between.";
     throw new SqlError("sql_limit", message, offset);
   }
-  return planWindow(window.length, window.every);
+  return planWindow(window, timeZone?.name);
 }
 
 function equal(left: Window | undefined, right: Window | undefined): boolean {
