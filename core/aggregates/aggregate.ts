@@ -40,6 +40,10 @@ export interface SummaryKind<State extends Summary = Summary> {
   readonly prefersNumbers?: true;
   /** Set if it has a second argument that varies by reading. That may be NULL, and numbers in quotes reach it as numbers. */
   readonly takesSecond?: true;
+  /** Set if it follows each source through time, and so needs the readings on either side of a window: see core/series. */
+  readonly series?: true;
+  /** Set if, as well, each value holds until the next. `size` is then the longest that one may hold, in ms. */
+  readonly holds?: true;
   /** Set if it calls `Input.source`. A derived query reads a row's `source` column only then. */
   readonly readsSource?: true;
   /** `size` is the aggregate's parameter if `sizesSummary` is set, and 0 otherwise. */
