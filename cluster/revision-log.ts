@@ -2,6 +2,7 @@ import type { TimeSpan } from "../core/archive/spans.ts";
 import type { PublishedResult } from "../core/protocol/data/result.ts";
 import type { RevisionBound } from "../core/protocol/metadata/directory.ts";
 import { earliestMs } from "../core/protocol/time.ts";
+import { lastStartBy, type Windowing } from "../core/windows/bounds.ts";
 import { under } from "../runtime/storage/keys.ts";
 import type { Records } from "../runtime/storage/records.ts";
 import { RevisionRuns } from "./revision-runs.ts";
@@ -58,9 +59,9 @@ export class RevisionLog {
     return (this.#revisions.get(start) ?? 0) > 0;
   }
 
-  /** The last of these starts, among the multiples of `everyMs`, whose last result had readings. */
-  lastWithReadings(starts: TimeSpan, everyMs: number): number | undefined {
-    return this.#revisions.lastPositive(starts, everyMs);
+  /** The last of `windowing`'s starts in a span whose last result had readings. Earlier versions may have had others. */
+  lastWithReadings(starts: TimeSpan, windowing: Windowing): number | undefined {
+    return this.#revisions.lastPositive(starts, (start) => lastStartBy(windowing, start) === start);
   }
 
   nextRevision(start: number): number {

@@ -53,12 +53,12 @@ export class RevisionRuns {
     this.#put({ first: start, count: joins ? next.count + 1 : 1, stepMs: joins ? next.first - start : 1, value });
   }
 
-  /** The last start in `span` that is a multiple of `everyMs` and has a positive value. */
-  lastPositive({ from, to }: TimeSpan, everyMs: number): number | undefined {
+  /** The last start in `span` that is wanted and has a positive value. */
+  lastPositive({ from, to }: TimeSpan, isWanted: (start: number) => boolean): number | undefined {
     for (let run = this.#lastBefore(to); run && lastOf(run) >= from; run = this.#lastBefore(run.first)) {
       for (let index = countBefore(run, to) - 1; run.value > 0 && index >= countBefore(run, from); index--) {
         const start = run.first + index * run.stepMs;
-        if (start % everyMs === 0) return start;
+        if (isWanted(start)) return start;
       }
     }
     return undefined;

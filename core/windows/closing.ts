@@ -1,5 +1,5 @@
 import { limits } from "../protocol/limits.ts";
-import { firstEndingAfter, type Windowing } from "./bounds.ts";
+import { endOfWindow, firstEndingAfter, startBefore, type Windowing, windowsBetween } from "./bounds.ts";
 import { RevisionQueue, type RevisionQueueState } from "./revision-queue.ts";
 
 const revisionWaitMsMax = 15 * 60_000;
@@ -41,7 +41,7 @@ export class WindowClosing {
   }
 
   endOf(start: number): number {
-    return start + this.#window.lengthMs;
+    return endOfWindow(this.#window, start);
   }
 
   isClosed(start: number): boolean {
@@ -55,11 +55,10 @@ export class WindowClosing {
   nextToClose(watermark: number, open: OpenWindows): number | undefined {
     const firstNotDue = firstEndingAfter(this.#window, watermark);
     const withData = this.firstOpen < firstNotDue ? Math.min(open.firstWithData(), firstNotDue) : firstNotDue;
-    const emptyCount = (withData - open.firstEmpty) / this.#window.everyMs;
-    const skips = emptyCount > limits.emptyWindowsMax;
+    const skips = windowsBetween(this.#window, open.firstEmpty, withData) > limits.emptyWindowsMax;
     if (skips) {
       open.skipped(`More than ${limits.emptyWindowsMax} empty windows in a row were left out.`);
-      this.markClosed(withData - this.#window.everyMs);
+      this.markClosed(startBefore(this.#window, withData));
     }
     const start = skips ? withData : Math.min(withData, open.firstEmpty);
     if (this.endOf(start) <= watermark) return start;

@@ -23,7 +23,9 @@ test("runs answer as a map of every window does", () => {
       }
       for (let start = -12; start <= 12; start++) expect(runs.get(start)).toBe(plain.get(start));
       const wanted = [...plain].filter(([start, value]) => value > 0 && from <= start && start < to && start % 2 === 0);
-      expect(runs.lastPositive({ from, to }, 2) ?? -Infinity).toBe(Math.max(...wanted.map(([start]) => start)));
+      expect(runs.lastPositive({ from, to }, (start) => start % 2 === 0) ?? -Infinity).toBe(
+        Math.max(...wanted.map(([start]) => start)),
+      );
     }),
   );
 });

@@ -121,7 +121,7 @@ export class WindowRebuilds {
     const pane = builder.paneIn(turn, times.from, times.to, true);
     const withPane = pane === undefined ? pane : Math.min(floorTo(pane, window.everyMs), starts.to - window.everyMs);
     const later = { from: withPane === undefined ? starts.from : withPane + window.everyMs, to: starts.to };
-    return (later.from < later.to ? revisionLog.lastWithReadings(later, window.everyMs) : undefined) ?? withPane;
+    return (later.from < later.to ? revisionLog.lastWithReadings(later, window) : undefined) ?? withPane;
   }
 
   #remove(starts: TimeSpan): void {

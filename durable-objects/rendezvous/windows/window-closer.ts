@@ -406,7 +406,7 @@ export class WindowCloser implements RebuildTarget {
     result.emptied = true;
     if (this.#state.editions.newest?.start !== result.start) return;
     const earlier = { from: earliestMs, to: result.start };
-    const start = this.revisionLog.lastWithReadings(earlier, this.query.plan.window.everyMs);
+    const start = this.revisionLog.lastWithReadings(earlier, this.query.plan.window);
     if (start !== undefined) this.#queue.add([this.#startsOf(start)]);
   }
 
