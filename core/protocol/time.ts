@@ -14,7 +14,7 @@ export function parseDuration(text: string): number | undefined {
 /** The advice for a duration that uses `M`, `mo` or `Y`, which elsewhere mean months and years. Otherwise undefined. */
 export function calendarUnitAdvice(text: string): string | undefined {
   if (!/\d(M|[Yy]|[Mm][Oo])(?![A-Za-z])/.test(text)) return undefined;
-  return "Write 1m for a minute. Calendar months (1mo) and years are not supported yet: write days, such as 30d or 365d.";
+  return "Write 1m for a minute. Only a WINDOW takes months (1mo) and years (1y): here write days, such as 30d or 365d.";
 }
 
 /** A duration for people, in its two largest units: "20m", "2h5m", "750ms". */

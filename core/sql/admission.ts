@@ -1,6 +1,6 @@
-import { calendarUnitAdvice } from "../protocol/time.ts";
 import { type Compiled, catchSqlError } from "./compile.ts";
 import { excerpt, invalid } from "./error.ts";
+import { capitalUnitAdvice } from "./parse/durations.ts";
 import { parseQuery } from "./parse/parse.ts";
 import { refuseEmptyJoin } from "./plan/derived/empty-join.ts";
 import type { DerivedPlan } from "./plan/derived/plan.ts";
@@ -16,8 +16,8 @@ export function checkDurations(sql: string): Compiled<void> {
   return catchSqlError(sql, () => {
     const durations = parseQuery(sql).flatMap(({ window }) => (window ? [window.length, window.every] : []));
     for (const { text, offset } of durations) {
-      const advice = calendarUnitAdvice(text);
-      if (advice) throw invalid(`The M of ${excerpt(text)} could mean minutes or months. ${advice}`, offset);
+      if (/\dM(?![A-Za-z])/.test(text))
+        throw invalid(`The M of ${excerpt(text)} could mean minutes or months. ${capitalUnitAdvice}`, offset);
     }
   });
 }

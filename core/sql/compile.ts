@@ -1,7 +1,9 @@
 import { locate, SqlError } from "./error.ts";
+import { misplacedLag } from "./evaluate/operations/lag.ts";
+import { subexpressionsOf } from "./parse/expression.ts";
 import { parseExpression, parseQuery, parseSingleInput } from "./parse/parse.ts";
 import { refuseAggregates } from "./parse/resolve-call.ts";
-import type { Statement } from "./parse/statement.ts";
+import { expressionsOf, type Statement } from "./parse/statement.ts";
 import { planAggregate } from "./plan/aggregate-plan.ts";
 import { checkColumns } from "./plan/column-checks.ts";
 import { planDerived } from "./plan/derived/derived-plan.ts";
@@ -18,6 +20,7 @@ export type Compiled<T> =
 export function compile(sql: string): Compiled<Plan> {
   return catchSqlError(sql, () => {
     const { statement, origin } = parseOverStream(sql);
+    refuseIfOnlyOnce(statement);
     const { window } = statement;
     const plan = window
       ? planAggregate(statement, planWindow(window, statement.timeZone?.name))
@@ -31,6 +34,10 @@ export function parseOverStream(sql: string) {
   const statement = parseSingleInput(sql, joinOfStreams);
   refuseQualifiers(statement);
   checkColumns(statement);
+  const lagged = expressionsOf(statement)
+    .flatMap(subexpressionsOf)
+    .find((part) => part.kind === "call" && part.name === "LAG");
+  if (lagged) throw misplacedLag(lagged.offset);
   refuseAggregates(statement.where, "in WHERE, which sees one reading at a time. Use HAVING");
   const { line, column } = locate(sql, statement.from.offset);
   return { statement, origin: { from: statement.from.name, fromLine: line, fromColumn: column } };
@@ -47,7 +54,11 @@ export function inputsOf(sql: string): Compiled<{ name: string; line: number; co
 
 /** As `compile`, for a query over the queries in `shapes`. */
 export function compileDerived(sql: string, shapes: ReadonlyMap<string, Shape>): Compiled<DerivedPlan> {
-  return catchSqlError(sql, () => planDerived(parseQuery(sql), shapes));
+  return catchSqlError(sql, () => {
+    const statements = parseQuery(sql);
+    for (const statement of statements) refuseIfOnlyOnce(statement);
+    return planDerived(statements, shapes);
+  });
 }
 
 /** A condition over the output columns of `plan`. A row passes if it is TRUE. */
@@ -62,6 +73,14 @@ export function catchSqlError<T>(text: string, build: () => T): Compiled<T> {
     if (!(error instanceof SqlError)) throw error;
     return { ok: false, code: error.code, message: error.message, ...locate(text, error.offset) };
   }
+}
+
+/** Refuses what has a meaning only in SQL that is asked once. */
+function refuseIfOnlyOnce({ fill }: Statement): void {
+  if (!fill) return;
+  const message =
+    "FILL works only in SQL that is asked once, through /v1/sql. Leave it out here, and read this query's results with fill=null, fill=previous, fill=linear or fill=0.";
+  throw new SqlError("sql_unsupported", message, fill.offset);
 }
 
 const joinOfStreams = (form: string) =>

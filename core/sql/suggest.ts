@@ -4,16 +4,28 @@ const nameLengthMax = 40;
 /** " Did you mean X?" for the candidate that `name` most likely misspells, or "" if none is near. */
 export function suggest(name: string, candidates: Iterable<string>): string {
   if (name.length > nameLengthMax) return "";
-  let nearest: string | undefined;
+  let meant: string | undefined;
   let editsMax = name.length <= 4 ? 1 : 2;
   for (const candidate of candidates) {
     if (Math.abs(candidate.length - name.length) > editsMax) continue;
     const edits = editDistance(name.toLowerCase(), candidate.toLowerCase());
     if (edits > editsMax) continue;
-    nearest = candidate;
+    meant = candidate;
     editsMax = edits - 1;
   }
-  return nearest === undefined ? "" : ` Did you mean ${nearest}?`;
+  return meant === undefined ? "" : ` Did you mean ${meant}?`;
+}
+
+/** The candidate that differs least from `name`, however much that is. Of equals, the first. */
+export function nearest(name: string, candidates: Iterable<string>): string {
+  const sought = name.slice(0, nameLengthMax).toLowerCase();
+  let best = { candidate: "", edits: Number.POSITIVE_INFINITY };
+  for (const candidate of candidates) {
+    if (Math.abs(candidate.length - sought.length) >= best.edits) continue;
+    const edits = editDistance(sought, candidate.toLowerCase());
+    if (edits < best.edits) best = { candidate, edits };
+  }
+  return best.candidate;
 }
 
 /** The fewest insertions, deletions, replacements and swaps of neighbours between two texts. */

@@ -7,6 +7,8 @@ import type { Conjunct, Join, Name, Table } from "./statement.ts";
 /** These are never aliases: read as one, LEFT would silently turn a left join into an inner join. */
 export const otherJoins = /^(LEFT|RIGHT|FULL|OUTER|NATURAL|SEMI|ANTI|ASOF|POSITIONAL)$/i;
 const links = /^(JOIN|INNER|CROSS|USING|ON|UNION|INTERSECT|EXCEPT)$/i;
+/** The first two tokens of the clauses whose first word could be an alias. */
+const clauseStarts = /^(TIME ZONE$|MAX GAP$|NOW '|FILL (NULL$|PREVIOUS$|LINEAR$|[-+.(\d]))/i;
 
 /** What stands between FROM and the clauses: inputs, their aliases and their joins. */
 export class FromGrammar extends ExpressionGrammar {
@@ -17,7 +19,7 @@ export class FromGrammar extends ExpressionGrammar {
       return this.CONSUME1(this.kinds.word);
     });
     const alone = this.OPTION1({
-      GATE: () => !afterAs && !links.test(this.LA(1).image) && !otherJoins.test(this.LA(1).image),
+      GATE: () => !afterAs && this.#atAlias(),
       DEF: () => this.CONSUME(this.kinds.plainName),
     });
     const alias = afterAs ?? alone;
@@ -39,8 +41,14 @@ export class FromGrammar extends ExpressionGrammar {
       const condition = this.SUBRULE(this.expression);
       on = this.ACTION(() => this.conjunctsOf(condition, sql));
     };
-    const inner = () => {
-      this.OPTION(() => this.CONSUME(this.words.INNER));
+    let left = false;
+    const outer = () => {
+      this.CONSUME(this.words.LEFT);
+      this.OPTION1(() => this.CONSUME(this.words.OUTER));
+      left = true;
+    };
+    const matched = () => {
+      this.OPTION(() => this.OR2([{ ALT: () => this.CONSUME(this.words.INNER) }, { ALT: outer }]));
       this.CONSUME(this.words.JOIN);
       const table = this.SUBRULE(this.table);
       this.OR1({ DEF: [{ ALT: byColumns }, { ALT: byCondition }], ERR_MSG: "USING or ON" });
@@ -51,9 +59,14 @@ export class FromGrammar extends ExpressionGrammar {
       this.CONSUME1(this.words.JOIN);
       return this.SUBRULE1(this.table);
     };
-    const table = this.OR([{ ALT: inner }, { ALT: cross }]);
-    return { ...table, joinOffset, using, on };
+    const table = this.OR([{ ALT: matched }, { ALT: cross }]);
+    return { ...table, joinOffset, using, on, ...(left ? { left } : {}) };
   });
+
+  #atAlias(): boolean {
+    const [word, next] = [this.LA(1).image, this.LA(2).image];
+    return !links.test(word) && !otherJoins.test(word) && !clauseStarts.test(`${word} ${next}`);
+  }
 
   /** The parts of a condition that must each be TRUE. */
   protected conjunctsOf(expression: Expression, sql: string): Conjunct[] {

@@ -13,8 +13,11 @@ const softWords = [
   ...["FILTER", "IS", "IN", "BETWEEN", "LIKE", "ESCAPE", "END"],
 ] as const;
 
-/** These are keywords only after FROM, so they also serve as a column's alias with no AS. */
-const linkingWords = ["JOIN", "INNER", "CROSS", "USING", "ON", "UNION", "ALL"] as const;
+/** These are keywords only where a name cannot stand, so they also serve as a column's alias with no AS. */
+const linkingWords = [
+  ...["JOIN", "INNER", "LEFT", "OUTER", "CROSS", "USING", "ON", "UNION", "ALL"],
+  ...["TIME", "ZONE", "MAX", "GAP", "FILL", "NOW"],
+] as const;
 
 type Keyword = (typeof reservedWords | typeof softWords | typeof linkingWords)[number];
 

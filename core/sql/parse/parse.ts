@@ -7,9 +7,9 @@ import type { Expression } from "./expression.ts";
 import { otherJoins } from "./from-grammar.ts";
 import { createVocabulary, tokenize, type Vocabulary } from "./lexer.ts";
 import { QueryGrammar } from "./query-grammar.ts";
-import type { Clause, Statement } from "./statement.ts";
+import type { Clause, Setting, Statement } from "./statement.ts";
 
-/** WINDOW may stand anywhere among these. */
+/** The other clauses may stand anywhere among these. */
 const clauseOrder: readonly Clause[] = ["WHERE", "GROUP BY", "HAVING", "ORDER BY", "LIMIT"];
 
 const afterTable = ["WHERE", "GROUP", "WINDOW", "HAVING", "ORDER", "LIMIT", "JOIN", "USING", "UNION"];
@@ -27,8 +27,30 @@ export function parseQuery(sql: string): [Statement, ...Statement[]] {
   for (const statement of statements) {
     checkClauseOrder(statement);
     checkTables(statement);
+    if (statement.fill && !statement.window)
+      throw invalid(
+        "FILL fills windows that have no row, so it needs a window. Add one, such as WINDOW 1h.",
+        statement.fill.offset,
+      );
   }
+  shareSettings(statements);
   return statements as [Statement];
+}
+
+/** Gives every SELECT of a UNION ALL the settings that any of them states. */
+function shareSettings(statements: Statement[]): void {
+  const share = <Key extends keyof Statement>(key: Key, name: Setting, meaning: (each: Statement) => unknown) => {
+    const stating = statements.filter((statement) => statement[key] !== undefined);
+    const odd = stating.find((statement) => meaning(statement) !== meaning(stating[0]!));
+    if (odd) {
+      const { offset } = odd.clauses.find((clause) => clause.name === name)!;
+      throw invalid(`The SELECTs of a UNION ALL have one ${name}. State it once.`, offset);
+    }
+    if (stating[0]) for (const statement of statements) statement[key] = stating[0][key];
+  };
+  share("timeZone", "TIME ZONE", ({ timeZone }) => timeZone!.name);
+  share("maxGap", "MAX GAP", ({ maxGap }) => maxGap!.ms);
+  share("now", "NOW", ({ now }) => now);
 }
 
 /** Parses a SELECT over one input. A join or a UNION ALL is refused with the message that `refusal` gives. */
@@ -53,7 +75,7 @@ export function whereClauseOf(sql: string, { clauses }: Statement) {
 }
 
 /** Where the last clause of a statement ends, before any semicolon or comment. */
-function statementEnd(sql: string): number {
+export function statementEnd(sql: string): number {
   const { vocabulary } = parser();
   return tokenize(sql, vocabulary).findLast(({ tokenType }) => tokenType !== vocabulary.semicolon)!.endOffset! + 1;
 }
@@ -115,7 +137,7 @@ function findUnsupported(tokens: IToken[], stoppedAt: number, expected: string):
   if (/^(INTERSECT|EXCEPT)$/.test(word))
     return refuse(stoppedAt, `${word} is not supported. Of its kind, only UNION ALL is.`);
   if (otherJoins.test(word) && [1, 2].some((ahead) => wordAt(stoppedAt + ahead) === "JOIN")) {
-    return refuse(stoppedAt, `${word} JOIN is not supported. Joins are inner: JOIN … USING, JOIN … ON or CROSS JOIN.`);
+    return refuse(stoppedAt, `${word} JOIN is not supported. Use JOIN, LEFT JOIN or CROSS JOIN.`);
   }
   if (word === "," && [1, 2, 3].some((back) => wordAt(stoppedAt - back - 1) === "FROM")) {
     return refuse(stoppedAt, "A comma does not join. Use JOIN … USING, JOIN … ON or CROSS JOIN.");
@@ -142,7 +164,7 @@ function checkClauseOrder({ clauses }: Statement): void {
   for (const [index, { name, offset }] of clauses.entries()) {
     for (const { name: earlier } of clauses.slice(0, index)) {
       if (earlier === name) throw new SqlError("sql_syntax", `A query has only one ${name}.`, offset);
-      if (name !== "WINDOW" && clauseOrder.indexOf(earlier) > clauseOrder.indexOf(name)) {
+      if (clauseOrder.includes(name) && clauseOrder.indexOf(earlier) > clauseOrder.indexOf(name)) {
         throw new SqlError("sql_syntax", `${name} must come before ${earlier}.`, offset);
       }
     }

@@ -1,9 +1,14 @@
 import type { IToken } from "chevrotain";
-import { calendarUnitAdvice, parseDuration } from "../../protocol/time.ts";
+import { parseIsoTime } from "../../formats/time/iso.ts";
 import { excerpt, invalid, SqlError } from "../error.ts";
+import { readDuration } from "./durations.ts";
 import { FromGrammar } from "./from-grammar.ts";
 import { unquote, type Vocabulary } from "./lexer.ts";
-import type { Clause, Duration, Ordering, SelectItem, Star, Statement } from "./statement.ts";
+import { numeral } from "./nodes.ts";
+import type { Clause, Duration, Fill, Ordering, SelectItem, Star, Statement } from "./statement.ts";
+import { readZone } from "./zone-name.ts";
+
+const fills = "NULL, PREVIOUS, LINEAR or a number";
 
 /** Takes the clauses after FROM in any order, so that a misplaced one can be named instead of merely unexpected. */
 export class QueryGrammar extends FromGrammar {
@@ -86,6 +91,25 @@ export class QueryGrammar extends FromGrammar {
       }),
       clause("GROUP BY", () => ({ groupBy: this.SUBRULE(this.groupBy) })),
       clause("WINDOW", () => ({ window: this.SUBRULE(this.window) })),
+      clause("FILL", () => ({ fill: this.SUBRULE(this.fill) })),
+      clause("TIME ZONE", () => {
+        this.CONSUME(this.words.TIME);
+        this.CONSUME(this.words.ZONE);
+        const zone = this.CONSUME(this.kinds.text, { ERR_MSG: "a zone in quotes, such as 'Europe/Oslo'" });
+        const offset = zone.startOffset;
+        return { timeZone: this.ACTION(() => ({ name: readZone(unquote(zone), offset), offset })) };
+      }),
+      clause("MAX GAP", () => {
+        this.CONSUME(this.words.MAX);
+        this.CONSUME(this.words.GAP);
+        const gap = this.CONSUME(this.kinds.duration);
+        return { maxGap: this.ACTION(() => readMaxGap(gap)) };
+      }),
+      clause("NOW", () => {
+        this.CONSUME(this.words.NOW);
+        const time = this.CONSUME1(this.kinds.text);
+        return { now: this.ACTION(() => readNow(time)) };
+      }),
       clause("HAVING", () => {
         this.CONSUME(this.words.HAVING);
         return { having: this.SUBRULE1(this.expression) };
@@ -118,7 +142,21 @@ export class QueryGrammar extends FromGrammar {
       this.CONSUME(this.words.EVERY);
       return this.CONSUME1(this.kinds.duration);
     });
-    return this.ACTION(() => ({ length: readDuration(length), every: readDuration(every ?? length) }));
+    return this.ACTION(() => ({ length: durationOf(length), every: durationOf(every ?? length) }));
+  });
+
+  private readonly fill = this.RULE("fill", (): Statement["fill"] => {
+    const offset = this.CONSUME(this.words.FILL).startOffset;
+    const named = () => {
+      const word = this.CONSUME(this.kinds.word);
+      return this.ACTION(() => readFill(word));
+    };
+    const number = () => {
+      const sign = this.OPTION(() => this.CONSUME(this.kinds.sign));
+      const { image, startOffset } = this.CONSUME(this.kinds.number);
+      return this.ACTION(() => numeral((sign?.image ?? "") + image, startOffset).value as number);
+    };
+    return { with: this.OR<Fill>({ DEF: [{ ALT: named }, { ALT: number }], ERR_MSG: fills }), offset };
   });
 
   private readonly orderBy = this.RULE("orderBy", () => {
@@ -145,11 +183,24 @@ export class QueryGrammar extends FromGrammar {
   });
 }
 
-function readDuration({ image, startOffset: offset }: IToken): Duration {
-  const ms = parseDuration(image.toLowerCase());
-  if (ms) return { ms, unit: "clock", text: image, offset };
-  const advice = calendarUnitAdvice(image) ?? "Write one such as 500ms, 30s, 5m, 1h or 1d.";
-  throw invalid(`${excerpt(image)} is not a duration of 1ms or more. ${advice}`, offset);
+const durationOf = ({ image, startOffset }: IToken) => readDuration(image, startOffset);
+
+function readMaxGap(token: IToken): Duration {
+  const gap = durationOf(token);
+  if (gap.unit !== "month" && !/\dM/.test(gap.text)) return gap;
+  throw invalid("MAX GAP is a fixed length. Write 1m for a minute, or days, such as 30d.", gap.offset);
+}
+
+function readNow(token: IToken): number {
+  const nowMs = parseIsoTime(unquote(token));
+  if (nowMs !== undefined) return nowMs;
+  throw invalid("NOW takes an ISO 8601 time, such as '2026-01-31T12:00:00Z'.", token.startOffset);
+}
+
+function readFill({ image, startOffset }: IToken): Fill {
+  const word = image.toLowerCase();
+  if (word === "null" || word === "previous" || word === "linear") return word;
+  throw new SqlError("sql_syntax", `Expected ${fills}, found "${excerpt(image)}".`, startOffset);
 }
 
 function readLimit({ image, startOffset }: IToken): number {

@@ -4,6 +4,7 @@ import { everyAggregate } from "../../aggregates/registry.ts";
 import { excerpt, invalid, SqlError } from "../error.ts";
 import { castTypes } from "../evaluate/operations/casts.ts";
 import { functions } from "../evaluate/operations/functions.ts";
+import { checkLag } from "../evaluate/operations/lag.ts";
 import { suggest } from "../suggest.ts";
 import { type Expression, findAggregate } from "./expression.ts";
 import { call, reference } from "./nodes.ts";
@@ -61,6 +62,7 @@ export function resolveCall(written: WrittenCall): Expression {
   if (written.distinct || written.filter) throw refuse("is not an aggregate, so it takes neither DISTINCT nor FILTER");
   if (scalar) {
     checkOperandCount(name, written, scalar.operandsMin, scalar.operandsMax);
+    if (name === "LAG") checkLag(operands);
     return call(name, operands, offset);
   }
   if (!castTo || operands.length !== 1) throw refuse("is written CAST(x AS type)");

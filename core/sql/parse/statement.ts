@@ -17,6 +17,8 @@ export interface Statement {
   timeZone?: Name;
   /** How long a held value lasts at most. */
   maxGap?: Duration;
+  /** What `now()` gives, in Unix ms. */
+  now?: number;
   fill?: { with: Fill; offset: number };
   having?: Expression;
   orderBy: Ordering[];
@@ -25,7 +27,21 @@ export interface Statement {
   clauses: { name: Clause; offset: number }[];
 }
 
-export type Clause = "WHERE" | "GROUP BY" | "WINDOW" | "HAVING" | "ORDER BY" | "LIMIT";
+export type Clause = "WHERE" | "GROUP BY" | "WINDOW" | "FILL" | "HAVING" | "ORDER BY" | "LIMIT" | Setting;
+
+/** The clauses that say how the rest is read. In a UNION ALL they hold for every SELECT. */
+export type Setting = "TIME ZONE" | "MAX GAP" | "NOW";
+
+export const isSetting = (name: Clause) => name === "TIME ZONE" || name === "MAX GAP" || name === "NOW";
+
+/** What `maxGap` is, if the SQL does not say. */
+export const defaultMaxGapMs = 86_400_000;
+
+/** Every whole expression in a SELECT. */
+export function expressionsOf({ items, joins, where, groupBy, having, orderBy }: Statement): Expression[] {
+  const holders = [...items, ...joins.flatMap(({ on }) => on), ...orderBy];
+  return [...holders.map(({ expression }) => expression), where, ...groupBy, having].filter((each) => !!each);
+}
 
 /** What stands in a window in which a group has no row. */
 export type Fill = "null" | "previous" | "linear" | number;

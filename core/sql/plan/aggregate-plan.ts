@@ -14,6 +14,7 @@ export function planAggregate(
   window: Window,
 ): Omit<AggregatePlan, "from" | "fromLine" | "fromColumn"> {
   const { items, where, limit } = statement;
+  const zone = statement.timeZone?.name;
   refuseStars(statement);
   const grouping = bindGrouping(statement);
   const { keys, calls, measures, outputs, having, orderBy } = grouping;
@@ -45,12 +46,15 @@ export function planAggregate(
       having: having && canonical(having),
       orderBy: canonicalOrderBy(orderBy),
       limit,
+      zone: zone === "UTC" ? undefined : zone,
+      maxGapMs: statement.maxGap?.ms,
+      fill: statement.fill?.with,
     }),
     cost,
     longCharacters: (batch, rows) => trial.longCharacters(batch, rows),
     warnings: (fields) => warningsFor({ values, conditions: { WHERE: where, HAVING: having } }, fields),
     window,
-    zone: statement.timeZone?.name,
+    zone,
     columns,
     outputs: outputs.map(({ type }, index) => ({ written: items[index]!.expression, type })),
     foldKey,

@@ -7,14 +7,14 @@ import { Scope } from "../evaluate/cursor.ts";
 import { finite } from "../evaluate/operations/operation.ts";
 import { canonical } from "../parse/canonical.ts";
 import { refuseAggregates } from "../parse/resolve-call.ts";
-import type { SelectItem, Statement } from "../parse/statement.ts";
+import { isSetting, type SelectItem, type Statement } from "../parse/statement.ts";
 import { type FilterPlan, type Row, setColumn } from "./plan.ts";
 import { warningsFor } from "./warnings.ts";
 
 export function planFilter(statement: Statement): Omit<FilterPlan, "from" | "fromLine" | "fromColumn"> {
   for (const { expression } of statement.items)
     refuseAggregates(expression, "without a window. Add one, such as WINDOW 1m");
-  const needsWindow = statement.clauses.find(({ name }) => name !== "WHERE");
+  const needsWindow = statement.clauses.find(({ name }) => name !== "WHERE" && !isSetting(name));
   if (needsWindow) {
     const message = `${needsWindow.name} needs a window, since a stream has no end. Add one, such as WINDOW 1m.`;
     throw invalid(message, needsWindow.offset);

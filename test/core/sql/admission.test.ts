@@ -19,8 +19,8 @@ const shapes = () => new Map([...plans].map(([name, plan]) => [name, shapeOf(pla
 plans.set("twice", planOf("SELECT * FROM sites UNION ALL SELECT site, v + 1 FROM sites", shapes()));
 plans.set("regrouped", planOf("SELECT site, MAX(v) AS v FROM rooms GROUP BY site", shapes()));
 
-const months = "1m for a minute. Calendar months (1mo)";
-const windows = ["▸1M", "▸1Y", "▸1y", "▸1mo", "1h EVERY ▸5M", "▸1H30M", "▸2M30s"];
+const months = "1m for a minute, 1mo for a month or 1y";
+const windows = ["▸1M", "▸1Y", "1h EVERY ▸5M", "▸1H30M", "▸2M30s"];
 testMistakes(
   { sql_invalid: windows.map((window) => [`SELECT COUNT(*) FROM s WINDOW ${window}`, months]) },
   checkDurations,

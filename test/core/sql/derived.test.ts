@@ -237,7 +237,7 @@ testMistakes(
       ["SELECT * FROM servers WHERE seen > ▸'noon'", "not a time"],
     ],
     sql_unsupported: [
-      ["SELECT * FROM traffic ▸left JOIN air USING (city)", "LEFT JOIN is not supported"],
+      ["SELECT * FROM traffic ▸right JOIN air USING (city)", "RIGHT JOIN is not supported"],
       ["SELECT * FROM traffic ▸NATURAL JOIN air", "NATURAL JOIN"],
       ["SELECT * FROM traffic t▸, air", "CROSS JOIN"],
       ["SELECT city FROM traffic ▸UNION SELECT city FROM air", "Use UNION ALL"],

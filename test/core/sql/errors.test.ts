@@ -69,11 +69,11 @@ const mistakes = {
     ["SELECT COUNT(*) FILTER (WHERE time > ▸'noon') FROM s WINDOW 1m", "not a time"],
     ["SELECT a LIKE ▸'x!' ESCAPE '!' FROM s", "cannot end in"],
     ["SELECT 1 FROM s WINDOW ▸0s", "1ms or more"],
-    ["SELECT 1 FROM s WINDOW ▸5min", "not a duration"],
+    ["SELECT 1 FROM s WINDOW ▸5min", "Did you mean 5m?"],
     ["SELECT 1 FROM s WINDOW 1m EVERY ▸2m", "longer than the window"],
   ],
   sql_unsupported: [
-    ["SELECT * FROM a AS x ▸LEFT OUTER JOIN b USING (city)", "LEFT JOIN is not supported"],
+    ["SELECT * FROM a AS x ▸FULL OUTER JOIN b USING (city)", "FULL JOIN is not supported"],
     ["SELECT * FROM a ▸JOIN b USING (city)", "first make a query of it"],
     ["SELECT t FROM a ▸UNION ALL SELECT t FROM b", "first make a query of it"],
     ["SELECT a.pm25 FROM air ▸a", "A stream takes no alias"],

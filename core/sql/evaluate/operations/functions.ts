@@ -3,6 +3,7 @@ import type { Value } from "../../../protocol/data/reading.ts";
 import { limits } from "../../../protocol/limits.ts";
 import { roundHalfAway, toText } from "./casts.ts";
 import { nullIf } from "./comparison.ts";
+import { lag } from "./lag.ts";
 import { commonType, type Operation, operation, strict } from "./operation.ts";
 
 /** The Earth's mean radius. */
@@ -95,4 +96,5 @@ export const functions = new Map<string, Operation>([
   ["LENGTH", strict(["text"], "number", (text) => charactersOf(text).length)],
   ["SUBSTR", strict(["text", "number", "number"], "text", substring, 2)],
   ["CONCAT", concatenate],
+  ["LAG", lag],
 ]);

@@ -1,0 +1,62 @@
+import { formatTime } from "../protocol/time.ts";
+import { type Compiled, catchSqlError } from "./compile.ts";
+import { subexpressionsOf } from "./parse/expression.ts";
+import { parseQuery, statementEnd } from "./parse/parse.ts";
+import { defaultMaxGapMs, expressionsOf } from "./parse/statement.ts";
+
+/* SQL travels between objects as text, so whatever a query takes from its stream is written into that text. */
+
+export interface Defaults {
+  timezone: string;
+  maxGapMs: number;
+  /** What `now()` gives. Only for SQL that is asked once. */
+  nowMs?: number | undefined;
+}
+
+/** What a text says of itself. In a UNION ALL, a clause of any SELECT holds for all. */
+export interface Stated {
+  timezone: string | undefined;
+  maxGapMs: number | undefined;
+  /** It calls an aggregate for which a value holds until the next. */
+  holds: boolean;
+  /** It reads the present time, and does not say what that is. */
+  needsNow: boolean;
+}
+
+export function statedIn(sql: string): Compiled<Stated> {
+  return catchSqlError(sql, () => {
+    const statements = parseQuery(sql);
+    const [{ timeZone, maxGap, now }] = statements;
+    const parts = statements.flatMap(expressionsOf).flatMap(subexpressionsOf);
+    return {
+      timezone: timeZone?.name,
+      maxGapMs: maxGap?.ms,
+      holds: parts.some((part) => part.kind === "aggregate" && part.aggregate.summary.holds === true),
+      needsNow: now === undefined && parts.some((part) => part.kind === "call" && part.name === "NOW"),
+    };
+  });
+}
+
+/**
+ * Adds a clause for each default that the text needs and does not state. They go after its last clause, so every
+ * line and column stays where it was. With UTC and a gap of 24h, SQL that does not call `now()` is unchanged.
+ */
+export function withDefaults(sql: string, { timezone, maxGapMs, nowMs }: Defaults): Compiled<string> {
+  const stated = statedIn(sql);
+  if (!stated.ok) return stated;
+  const { value } = stated;
+  const clauses = [
+    value.timezone === undefined && timezone !== "UTC" && ` TIME ZONE '${timezone.replaceAll("'", "''")}'`,
+    value.maxGapMs === undefined && value.holds && maxGapMs !== defaultMaxGapMs && ` MAX GAP ${exactly(maxGapMs)}`,
+    value.needsNow && nowMs !== undefined && ` NOW '${formatTime(nowMs)}'`,
+  ];
+  const end = statementEnd(sql);
+  return { ok: true, value: sql.slice(0, end) + clauses.filter(Boolean).join("") + sql.slice(end) };
+}
+
+/** In the largest unit that divides it. */
+function exactly(durationMs: number): string {
+  const units = Object.entries({ d: 86_400_000, h: 3_600_000, m: 60_000, s: 1000 });
+  const [unit, unitMs] = units.find(([, ms]) => durationMs % ms === 0) ?? ["ms", 1];
+  return `${durationMs / unitMs}${unit}`;
+}

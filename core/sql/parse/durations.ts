@@ -1,0 +1,48 @@
+import { parseDuration } from "../../protocol/time.ts";
+import { calendarUnitsMs } from "../../windows/calendar.ts";
+import { excerpt, invalid } from "../error.ts";
+import { nearest } from "../suggest.ts";
+import type { Duration } from "./statement.ts";
+
+/** The words that people write for each unit, in the singular. */
+const unitWords = {
+  ms: ["millisecond", "msec", "milli"],
+  s: ["second", "sec"],
+  m: ["minute", "min"],
+  h: ["hour", "hr"],
+  d: ["day"],
+  w: ["week", "wk"],
+  mo: ["month", "mon"],
+  y: ["year", "yr"],
+};
+const unitsByWord = new Map(
+  Object.entries(unitWords).flatMap(([unit, words]) =>
+    [unit, ...words, ...words.map((word) => `${word}s`)].map((word) => [word, unit] as const),
+  ),
+);
+
+export const capitalUnitAdvice = "Write 1m for a minute, 1mo for a month or 1y for a year.";
+
+/** Reads the length of a window: "30s", "1h30m", or a whole number of weeks, months or years. */
+export function readDuration(text: string, offset: number): Duration {
+  const lower = text.toLowerCase();
+  const ms = parseDuration(lower);
+  if (ms) return { ms, unit: "clock", text, offset };
+  const [, amount = "", word = ""] = /^([\d.]+)([a-z]+)$/.exec(lower) ?? [];
+  const refuse = (advice: string) => invalid(`${excerpt(text)} is not a duration of 1ms or more. ${advice}`, offset);
+  if (/\dY$/.test(text)) throw refuse(capitalUnitAdvice);
+  if (word === "w" || word === "mo" || word === "y") {
+    if (!/^0*[1-9]\d{0,8}$/.test(amount)) throw refuse("Weeks, months and years are whole: write 1w, 18mo or 10d.");
+    return { ms: Number(amount) * calendarUnitsMs[word], unit: word === "w" ? "week" : "month", text, offset };
+  }
+  if (!word || word in unitWords) throw refuse("Write one such as 500ms, 30s, 5m, 1h, 1d, 1w, 1mo or 1y.");
+  throw unknownUnit(word, amount, offset);
+}
+
+function unknownUnit(word: string, amount: string, offset: number) {
+  const meant = /^q/.test(word)
+    ? `${3 * Number(amount)}mo`
+    : `${excerpt(amount)}${unitsByWord.get(nearest(word, unitsByWord.keys()))}`;
+  const message = `There is no unit "${excerpt(word)}". Did you mean ${meant}? The units are ms, s, m, h, d, w, mo and y.`;
+  return invalid(message, offset);
+}
