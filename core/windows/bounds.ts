@@ -1,5 +1,5 @@
 import type { TimeSpan } from "../archive/spans.ts";
-import { type Calendar, floorOn, shiftOn, stepsBetween } from "./calendar.ts";
+import { type Calendar, floorOn, lengthsOn, shiftOn, stepsBetween } from "./calendar.ts";
 
 /*
  * Where windows and panes start and end. On a calendar they differ in length, so `lengthMs` and `everyMs` are only
@@ -55,11 +55,23 @@ export function windowsBetween({ calendar, everyMs }: Windowing, from: number, t
 }
 
 export function endOfWindow(windowing: Windowing, start: number): number {
-  return shiftOn(windowing.calendar, paneMsOf(windowing), start, windowing.lengthMs);
+  const { calendar, lengthMs, everyMs } = windowing;
+  if (!calendar) return start + lengthMs;
+  // Where the clocks jump over a start, the pane that begins at the same instant is a later one on the calendar.
+  const isStart = lengthMs === everyMs || lastStartBy(windowing, start) === start;
+  return shiftOn(calendar, isStart ? everyMs : paneMsOf(windowing), start, lengthMs);
 }
 
 export function startOfWindow(windowing: Windowing, end: number): number {
-  return shiftOn(windowing.calendar, paneMsOf(windowing), end, -windowing.lengthMs);
+  const { calendar, lengthMs } = windowing;
+  if (!calendar) return end - lengthMs;
+  const start = lastEndingBy(windowing, end);
+  return endOfWindow(windowing, start) === end ? start : shiftOn(calendar, paneMsOf(windowing), end, -lengthMs);
+}
+
+/** Bounds on how long a window really is. They hold even for one that was stored under other zone data. */
+export function lengthsOf({ calendar, lengthMs }: Windowing): { shortestMs: number; longestMs: number } {
+  return lengthsOn(calendar, lengthMs);
 }
 
 /** The time that the window with this start covers. */
@@ -69,9 +81,10 @@ export function spanOfWindow(windowing: Windowing, start: number): TimeSpan {
 
 /** The start of the last window that ends at or before `timeMs`. */
 export function lastEndingBy(windowing: Windowing, timeMs: number): number {
-  const { calendar } = windowing;
-  const edge = calendar ? floorOn(calendar, paneMsOf(windowing), timeMs) : timeMs;
-  return lastStartBy(windowing, startOfWindow(windowing, edge));
+  const { calendar, lengthMs, everyMs } = windowing;
+  const start = floorOn(calendar, everyMs, timeMs, lengthMs);
+  // If the clocks jumped over all of that step, this is the start of the next window.
+  return calendar?.zone && endOfWindow(windowing, start) > timeMs ? startBefore(windowing, start) : start;
 }
 
 /** The start of the first window that ends after `timeMs`. */

@@ -1,50 +1,73 @@
 import { LRUCache } from "lru-cache";
 import { Temporal } from "temporal-polyfill";
-import { earliestMs, floorTo, latestMs } from "../protocol/time.ts";
+import { floorTo, never } from "../protocol/time.ts";
 
-/* A *wall time* is what a zone's clocks show, written as the Unix ms of the UTC time that looks the same. */
+/*
+ * A *wall time* is what a zone's clocks show, written as the Unix ms of the UTC time that looks the same. Every function
+ * here takes any time, even `never`, and a zone that exists.
+ */
 
 const dayMs = 86_400_000;
 
-/** A zone's offset as one UTC day begins, and the change that it has during that day, if any. */
-interface Day {
-  offsetMs: number;
-  change?: { at: number; offsetMs: number };
+/** No zone changed its clocks before this. */
+const firstChangeMs = Date.UTC(1800, 0);
+/** From here on every zone follows a yearly rule, and dates and weekdays repeat every 400 years. */
+const cycle = { fromMs: Date.UTC(2100, 0), lengthMs: 146_097 * dayMs } as const;
+
+/** A zone's offsets over a UTC day and the two beside it. No zone changes its clocks twice within three days. */
+interface Offsets {
+  beforeMs: number;
+  afterMs: number;
+  /** `never` if the two are the same. */
+  changeAt: number;
 }
 
-/** Looking an offset up takes tens of microseconds, and every reading may need one. */
-const days = new LRUCache<string, Day>({ max: 20_000 });
-const last = { zone: "", start: Number.NaN, day: { offsetMs: 0 } as Day };
+const noOffsets: Offsets = { beforeMs: 0, afterMs: 0, changeAt: never };
 
-/** How far a zone's clocks are ahead of UTC at some time. The zone must exist. */
+/** Looking offsets up takes tens of microseconds, and every reading may need them. */
+const days = new LRUCache<string, Offsets>({ max: 10_000 });
+let last = { zone: "", start: Number.NaN, offsets: noOffsets };
+
+/** How far a zone's clocks are ahead of UTC at some time. */
 export function offsetAt(zone: string, timeMs: number): number {
-  if (!(timeMs >= earliestMs && timeMs < latestMs)) return 0;
-  const { offsetMs, change } = dayOf(zone, floorTo(timeMs, dayMs));
-  return change && timeMs >= change.at ? change.offsetMs : offsetMs;
+  const { beforeMs, afterMs, changeAt } = offsetsAround(zone, timeMs);
+  return timeMs < changeAt ? beforeMs : afterMs;
 }
 
 /** The first time at which a zone's clocks show `wallMs`, or jump over it. */
 export function firstTimeShowing(zone: string, wallMs: number): number {
-  const [before, after] = [offsetAt(zone, wallMs - dayMs), offsetAt(zone, wallMs + dayMs)];
-  if (before === after || offsetAt(zone, wallMs - before) === before) return wallMs - before;
-  if (offsetAt(zone, wallMs - after) === after) return wallMs - after;
-  return inZone(zone, wallMs - after).getTimeZoneTransition("next")!.epochMilliseconds;
+  const { beforeMs, afterMs, changeAt } = offsetsAround(zone, wallMs);
+  return wallMs - beforeMs < changeAt ? wallMs - beforeMs : Math.max(changeAt, wallMs - afterMs);
 }
 
-function dayOf(zone: string, start: number): Day {
-  if (last.start === start && last.zone === zone) return last.day;
-  const key = `${zone} ${start}`;
-  const day = days.get(key) ?? lookUp(zone, start);
-  days.set(key, day);
-  Object.assign(last, { zone, start, day });
-  return day;
+/** The latest wall time that a zone's clocks have shown by `timeMs`. It stands still while they repeat an hour. */
+export function latestShownBy(zone: string, timeMs: number): number {
+  const { beforeMs, afterMs, changeAt } = offsetsAround(zone, timeMs);
+  return timeMs < changeAt ? timeMs + beforeMs : Math.max(timeMs + afterMs, changeAt - 1 + beforeMs);
 }
 
-function lookUp(zone: string, start: number): Day {
-  const first = inZone(zone, start);
-  const [offsetMs, nextMs] = [first.offsetNanoseconds / 1e6, inZone(zone, start + dayMs).offsetNanoseconds / 1e6];
-  if (offsetMs === nextMs) return { offsetMs };
-  return { offsetMs, change: { at: first.getTimeZoneTransition("next")!.epochMilliseconds, offsetMs: nextMs } };
+function offsetsAround(zone: string, timeMs: number): Offsets {
+  const start = floorTo(timeMs, dayMs);
+  if (last.start === start && last.zone === zone) return last.offsets;
+  if (!Number.isFinite(start)) return noOffsets;
+  const key = `${zone} ${start / dayMs}`;
+  let offsets = days.get(key);
+  if (!offsets) {
+    offsets = lookUp(zone, start);
+    days.set(key, offsets);
+  }
+  last = { zone, start, offsets };
+  return offsets;
+}
+
+/** Asks about a day with the same offsets within seven centuries, since Temporal remembers all that it has been asked. */
+function lookUp(zone: string, start: number): Offsets {
+  const twin =
+    start < cycle.fromMs ? Math.max(start, firstChangeMs) : cycle.fromMs + ((start - cycle.fromMs) % cycle.lengthMs);
+  const [before, after] = [inZone(zone, twin - dayMs), inZone(zone, twin + 2 * dayMs)];
+  const [beforeMs, afterMs] = [before.offsetNanoseconds / 1e6, after.offsetNanoseconds / 1e6];
+  const changeAt = beforeMs === afterMs ? never : before.getTimeZoneTransition("next")!.epochMilliseconds;
+  return { beforeMs, afterMs, changeAt: changeAt + (start - twin) };
 }
 
 const inZone = (zone: string, timeMs: number) =>

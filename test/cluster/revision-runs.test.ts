@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { RevisionRuns } from "../../cluster/revision-runs.ts";
+import { startAfter } from "../../core/windows/bounds.ts";
 import { Records } from "../../runtime/storage/records.ts";
 import { MemoryStore } from "../../sim/platform/memory-store.ts";
 
@@ -35,4 +36,14 @@ test.each([1, -1])("a steady query takes one row, in direction %i", (direction) 
   const runs = new RevisionRuns(new Records(store), "r/");
   for (let index = 0; index < 1000; index++) runs.set(direction * index * 60_000, 1);
   expect(store.size).toBe(1);
+});
+
+test("ten years of local days take a few rows a year", () => {
+  const store = new MemoryStore();
+  const runs = new RevisionRuns(new Records(store), "r/");
+  const days = { lengthMs: 86_400_000, everyMs: 86_400_000, calendar: { zone: "Europe/Oslo" } };
+  const starts = Array.from({ length: 3653 }, (_, count) => startAfter(days, Date.UTC(2019, 11, 31, 23), count));
+  for (const start of starts) runs.set(start, 1);
+  expect(starts.filter((start) => runs.get(start) !== 1)).toEqual([]);
+  expect(store.size).toBe(21);
 });
