@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { BridgenetError, type Row, type SqlAnswer, type SqlOptions } from "../../client/index.ts";
 import type { OncePlan } from "../../core/sql/once.ts";
+import { firstEndingAfter, firstStartFrom, startAfter, type Windowing } from "../../core/windows/bounds.ts";
 import type { Api } from "../api.ts";
 import { incompleteError } from "../errors.ts";
 import { interruption } from "../interruption.ts";
@@ -29,9 +30,9 @@ export async function* answersTo(api: Api, stream: string, sql: string, plan: On
     } catch (error) {
       if (!(unit && isTooLarge(error))) throw error;
       extent ??= await extentOf(api, stream);
-      const start = from ?? Math.floor(extent.firstMs) - unit.lengthMs + 1;
+      const start = from ?? firstEndingAfter(unit, Math.floor(extent.firstMs));
       const end = to ?? Math.floor(extent.lastMs) + 1;
-      if (end - start <= unit.everyMs) throw error;
+      if (startAfter(unit, firstStartFrom(unit, start)) >= end) throw error;
       const middle = Math.floor((start + end) / 2);
       yield* between(from, middle);
       yield* between(middle, to);
@@ -41,7 +42,7 @@ export async function* answersTo(api: Api, stream: string, sql: string, plan: On
 }
 
 /** The smallest spans that can be asked about apart. Undefined if every row depends on the whole range. */
-function unitOf(plan: OncePlan): { lengthMs: number; everyMs: number } | undefined {
+function unitOf(plan: OncePlan): Windowing | undefined {
   if (plan.kind === "aggregate") return plan.whole ? undefined : plan.window;
   return plan.orderBy.length === 0 && plan.limit === undefined ? { lengthMs: 1, everyMs: 1 } : undefined;
 }

@@ -1,5 +1,6 @@
-import { floorTo, never } from "../protocol/time.ts";
+import { never } from "../protocol/time.ts";
 import type { Windowing } from "../windows/bounds.ts";
+import { floorOn } from "../windows/calendar.ts";
 
 /*
  * How late a group's readings usually are. An alert waits that long before it trusts what more readings could change.
@@ -41,9 +42,9 @@ export function withArrival(
   delays: readonly Delay[] | undefined,
   { end, lateMs, ...overturned }: Arrival,
   newest: number,
-  { lengthMs, everyMs }: Windowing,
+  { lengthMs, everyMs, calendar }: Windowing,
 ): Delay[] | undefined {
-  const at = floorTo(end, lengthMs);
+  const at = floorOn(calendar, lengthMs, end);
   const backlogMs = lateMs === null ? Math.max(backlog.ms, backlog.windows * lengthMs) : never;
   let kept = (delays ?? []).filter(({ ms }) => ms <= backlogMs);
   if (end > newest - windowsKept * lengthMs) {

@@ -1,8 +1,9 @@
 import { limits } from "../protocol/limits.ts";
 import { never } from "../protocol/time.ts";
+import type { Windowing } from "../windows/bounds.ts";
 import { type Arrival, isOftenOverturned, usualDelayMs, withArrival } from "./delays.ts";
 import { type Change, fire, type GroupState, groupKeyOf, keptRow, resolve } from "./group.ts";
-import { awaited, endAfter, endBy, type Horizon, includes } from "./horizon.ts";
+import { awaited, type Horizon, includes } from "./horizon.ts";
 import {
   type Ends,
   gapsIn,
@@ -17,6 +18,7 @@ import {
   withRun,
 } from "./timeline.ts";
 import type { Finding, Verdicts } from "./verdicts.ts";
+import { endAfter, endBefore, endBy, heldLongEnoughAt } from "./window-ends.ts";
 
 /** Earlier true windows are told of once no more have come for this long, so that a backlog makes one message. */
 const quietMs = 3000;
@@ -87,7 +89,7 @@ export class GroupJudge {
     const state = this.#state;
     if (state.seen || end <= (state.forgotten ?? -never)) return;
     state.seen = true;
-    state.through = Math.min(state.through, end - this.#everyMs);
+    state.through = Math.min(state.through, endBefore(this.#window, end));
     this.#absence = undefined;
     this.changed = true;
   }
@@ -118,8 +120,8 @@ export class GroupJudge {
     this.changed ||= state.watched !== watchedBefore || state.dueAt !== dueAtBefore;
   }
 
-  get #everyMs(): number {
-    return this.#horizon.window.everyMs;
+  get #window(): Windowing {
+    return this.#horizon.window;
   }
 
   get #whenAbsent(): Finding {
@@ -137,7 +139,11 @@ export class GroupJudge {
 
   get #streaks(): Streak[] {
     const { verdict } = this.#whenAbsent;
-    return streaksOf(this.#state.runs, this.#everyMs, verdict === "false" || verdict === "between");
+    return streaksOf(this.#state.runs, this.#window, verdict === "false" || verdict === "between");
+  }
+
+  #longEnoughAt(since: number): number {
+    return heldLongEnoughAt(this.#window, since, this.#context.forMs);
   }
 
   /** Writes a window's verdict into the timeline. Returns false if that changes nothing but its row. */
@@ -157,13 +163,13 @@ export class GroupJudge {
     }
     if (isNewest) {
       // The windows after it were judged absent, but the group may only be late for them too.
-      state.runs = outside(state.runs, { from: end, to: never }, this.#everyMs);
-      state.through = Math.min(state.through, end - this.#everyMs);
+      state.runs = outside(state.runs, { from: end, to: never }, this.#window);
+      state.through = Math.min(state.through, endBefore(this.#window, end));
     }
     if (doubtful && end > state.through) run.provisional = true;
     else if (doubtful && isAwaited) return false;
     const saysNothing = verdict === "unknown" && this.#whenAbsent.verdict === "unknown";
-    state.runs = (saysNothing ? outside : withRun)(state.runs, run, this.#everyMs);
+    state.runs = (saysNothing ? outside : withRun)(state.runs, run, this.#window);
     return true;
   }
 
@@ -192,16 +198,16 @@ export class GroupJudge {
     const { now } = this.#context;
     this.#horizon = horizon;
     if (horizon.closed === null) return;
-    const from = endAfter(horizon, Math.max(state.through, horizon.from));
+    const from = endAfter(horizon.window, Math.max(state.through, horizon.from));
     const held = awaited(horizon, now).find(({ to }) => to >= from)?.from ?? never;
     const arrived = state.delays ? now - usualDelayMs(state.delays) : never;
-    const to = endBy(horizon, Math.min(limit, horizon.closed, arrived, held - 1));
+    const to = endBy(horizon.window, Math.min(limit, horizon.closed, arrived, held - 1));
     if (to < from) return;
 
     for (const { provisional, ...run } of state.runs.filter((each) => each.provisional && each.from <= to))
       this.#put({ ...run, to: Math.min(run.to, to) });
     const { verdict, row } = this.#whenAbsent;
-    for (const gap of verdict === "unknown" ? [] : gapsIn(state.runs, { from, to }, this.#everyMs)) {
+    for (const gap of verdict === "unknown" ? [] : gapsIn(state.runs, { from, to }, this.#window)) {
       this.#put({ ...gap, verdict, ...(row && { row }) });
       for (const unseen of this.#unseenIn(gap)) this.#put({ ...unseen, verdict: "unknown" });
     }
@@ -211,15 +217,15 @@ export class GroupJudge {
   }
 
   #put(run: Run): void {
-    this.#state.runs = withRun(this.#state.runs, run, this.#everyMs);
+    this.#state.runs = withRun(this.#state.runs, run, this.#window);
   }
 
   #unseenIn(gap: Ends): Ends[] {
     const horizon = this.#horizon;
     return horizon.unseen
       .map(({ from, to }) => ({
-        from: Math.max(gap.from, endAfter(horizon, from - 1)),
-        to: Math.min(gap.to, endBy(horizon, to)),
+        from: Math.max(gap.from, endAfter(horizon.window, from - 1)),
+        to: Math.min(gap.to, endBy(horizon.window, to)),
       }))
       .filter(({ from, to }) => from <= to);
   }
@@ -227,7 +233,7 @@ export class GroupJudge {
   /** Fires or resolves the group, if the windows from `from` on call for that. */
   #decide(from: number): void {
     const state = this.#state;
-    const { forMs, now } = this.#context;
+    const { now } = this.#context;
     const last = this.#lastCounted;
     if (state.firing && last?.verdict === "false" && last.to >= from)
       this.#tell(resolve(state, { time: Math.max(last.from, from), row: last.row ?? null }));
@@ -235,7 +241,7 @@ export class GroupJudge {
     const streak = this.#streaks.at(-1);
     const holds = streak !== undefined && streak.through === undefined;
     if (holds && !state.firing) {
-      const time = Math.max(from, endAfter(this.#horizon, streak.since + forMs - 1));
+      const time = Math.max(from, endAfter(this.#window, this.#longEnoughAt(streak.since) - 1));
       const row = streak.last.row ?? null;
       if (time <= Math.max(state.through, streak.last.to))
         this.#tell(fire(state, { since: streak.since, time, row }, now));
@@ -249,15 +255,15 @@ export class GroupJudge {
   /** Tells of the episodes that lasted long enough, and were over before they were known. Returns when it next may. */
   #tellOfEarlier(): number {
     const state = this.#state;
-    const { forMs, now } = this.#context;
+    const { now } = this.#context;
     const isUntold = ({ since, through, episode }: Streak) =>
-      through !== undefined && through - since >= forMs && !episode.some(({ told }) => told);
+      through !== undefined && through >= this.#longEnoughAt(since) && !episode.some(({ told }) => told);
     const streaks = this.#streaks.filter(isUntold);
     state.untoldSince = streaks.length > 0 ? (state.untoldSince ?? now) : undefined;
     if (state.untoldSince === undefined) return never;
     const { changedAt = 0, newest } = state.backlog ?? {};
     // A backlog that ends on true windows may go on in another request, and show that they did not last.
-    const mayGoOn = streaks.some(({ since, last }) => last.to === newest && last.to - since < forMs);
+    const mayGoOn = streaks.some(({ since, last }) => last.to === newest && last.to < this.#longEnoughAt(since));
     const quietAt = this.#horizon.rebuilding || mayGoOn ? never : Math.max(state.untoldSince, changedAt) + quietMs;
     const tellAt = Math.min(state.untoldSince + limits.alertWaitMsMax, quietAt);
     if (tellAt > now) return tellAt;
@@ -286,7 +292,7 @@ export class GroupJudge {
   /** When the next window that has closed will have had its time. In whole seconds, so that groups share an alarm. */
   #nextDueAt(): number {
     const horizon = this.#horizon;
-    const end = endAfter(horizon, Math.max(this.#state.through, horizon.from));
+    const end = endAfter(horizon.window, Math.max(this.#state.through, horizon.from));
     if (horizon.closed === null || end > horizon.closed) return never;
     const heldUntil = awaited(horizon, this.#context.now).find(({ from, to }) => from <= end && end <= to)?.until ?? 0;
     return (
@@ -301,7 +307,7 @@ export class GroupJudge {
       const mayBeTold = run.provisional || (run.verdict === "true" && (!run.told || state.pending));
       run.row = mayBeTold ? keptRow(run.row) : undefined;
     }
-    const { runs, forgotten } = shortened(joined(state.runs, this.#everyMs), this.#context.runsMax);
+    const { runs, forgotten } = shortened(joined(state.runs, this.#window), this.#context.runsMax);
     state.runs = runs;
     if (state.backlog && this.#context.now >= state.backlog.changedAt + limits.alertWaitMsMax)
       state.backlog = undefined;

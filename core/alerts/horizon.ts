@@ -3,8 +3,9 @@ import { limits } from "../protocol/limits.ts";
 import type { OutputStatus, WindowRows } from "../protocol/messages/operators.ts";
 import { never } from "../protocol/time.ts";
 import type { Row } from "../sql/plan/plan.ts";
-import { firstEndingAfter, type Windowing } from "../windows/bounds.ts";
+import type { Windowing } from "../windows/bounds.ts";
 import type { Ends } from "./timeline.ts";
+import { endAfter, endBefore, endBy } from "./window-ends.ts";
 
 /** The lists below keep only this many of their newest entries. */
 const entriesMax = 64;
@@ -47,16 +48,6 @@ export function newHorizon({ version, window }: Pick<Horizon, "version" | "windo
   const lists = { blank: [], incomplete: [], unseen: [], revised: [] };
   const flags = { rebuilding: false, overflow: false, stopped: false, nulls: false };
   return { era: null, version, window, waitMs: 0, clocks: "", from, closed: null, ...lists, ...flags };
-}
-
-/** The end of the first window that ends after `time`. */
-export function endAfter({ window }: Horizon, time: number): number {
-  return firstEndingAfter(window, time) + window.lengthMs;
-}
-
-/** The end of the last window that ends by `time`. */
-export function endBy(horizon: Horizon, time: number): number {
-  return endAfter(horizon, time) - horizon.window.everyMs;
 }
 
 export const includes = (spans: readonly Ends[], end: number) => spans.some(({ from, to }) => from <= end && end <= to);
@@ -109,7 +100,7 @@ export function afterResult(before: Horizon, result: WindowRows, status: OutputS
   let horizon = before.stopped || version > before.version ? withUnseenGap(before, end - 1) : before;
   if (version > before.version) horizon = beforeResults({ ...horizon, version }, status);
 
-  const { everyMs } = horizon.window;
+  const { window } = horizon;
   const others = horizon.revised.filter((last) => last.end !== end);
   const isWhole = isJudged(result) && !lacksGroups(result);
   return {
@@ -119,9 +110,9 @@ export function afterResult(before: Horizon, result: WindowRows, status: OutputS
     ...(revision > 1 && { revised: [...others, { end, revision }].slice(-entriesMax) }),
     incomplete:
       result.complete || !isJudged(result)
-        ? withoutEnd(horizon.incomplete, end, everyMs)
+        ? withoutEnd(horizon.incomplete, end, window)
         : withIncomplete(horizon, end, now),
-    unseen: isWhole || stopped ? withoutEnd(horizon.unseen, end, everyMs) : withUnseen(horizon, { from: end, to: end }),
+    unseen: isWhole || stopped ? withoutEnd(horizon.unseen, end, window) : withUnseen(horizon, { from: end, to: end }),
   };
 }
 
@@ -133,7 +124,7 @@ export function afterResults(horizon: Horizon, status: OutputStatus): Horizon {
   if (backfill?.done ?? true) next.backfilled = backfillOf(status);
   if (version !== horizon.version || closed === null || horizon.stopped) return next;
   const unbuilt = rebuilding.find(({ to }) => to > closed)?.from ?? never;
-  return { ...next, closed: Math.max(closed, endBy(horizon, Math.min(through, unbuilt))) };
+  return { ...next, closed: Math.max(closed, endBy(horizon.window, Math.min(through, unbuilt))) };
 }
 
 /** Notes that the windows after `closed`, up to `time`, will never come. */
@@ -145,7 +136,7 @@ function withUnseenGap(horizon: Horizon, time: number): Horizon {
 }
 
 function withUnseen({ unseen, window }: Horizon, added: Ends): Ends[] {
-  const touches = ({ from, to }: Ends) => from - window.everyMs <= added.to && added.from <= to + window.everyMs;
+  const touches = ({ from, to }: Ends) => from <= endAfter(window, added.to) && added.from <= endAfter(window, to);
   const touching = [added, ...unseen.filter(touches)];
   const merged = { from: Math.min(...touching.map(({ from }) => from)), to: Math.max(...touching.map(({ to }) => to)) };
   return newest([...unseen.filter((each) => !touches(each)), merged]);
@@ -155,15 +146,17 @@ function withUnseen({ unseen, window }: Horizon, added: Ends): Ends[] {
 function withIncomplete({ incomplete, window }: Horizon, end: number, now: number): Horizon["incomplete"] {
   if (includes(incomplete, end)) return incomplete;
   const until = now + limits.alertWaitMsMax;
-  const before = incomplete.find((each) => each.to === end - window.everyMs && until - each.until <= sharedDeadlineMs);
+  const before = incomplete.find(
+    (each) => each.to === endBefore(window, end) && until - each.until <= sharedDeadlineMs,
+  );
   return newest([...incomplete.filter((each) => each !== before), { from: end, until, ...before, to: end }]);
 }
 
-function withoutEnd<Span extends Ends>(spans: Span[], end: number, everyMs: number): Span[] {
+function withoutEnd<Span extends Ends>(spans: Span[], end: number, window: Windowing): Span[] {
   if (!includes(spans, end)) return spans;
   const parts = spans.flatMap((span) => [
-    { ...span, to: Math.min(span.to, end - everyMs) },
-    { ...span, from: Math.max(span.from, end + everyMs) },
+    { ...span, to: Math.min(span.to, endBefore(window, end)) },
+    { ...span, from: Math.max(span.from, endAfter(window, end)) },
   ]);
   return newest(parts.filter(({ from, to }) => from <= to));
 }

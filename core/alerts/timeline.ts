@@ -1,4 +1,6 @@
 import type { Row } from "../sql/plan/plan.ts";
+import type { Windowing } from "../windows/bounds.ts";
+import { endAfter, endBefore } from "./window-ends.ts";
 
 /* A group's verdicts over time. Windows are named by their ends, and no function here changes its arguments. */
 
@@ -42,31 +44,31 @@ export function runAt(runs: readonly Run[], end: number): Run | undefined {
 }
 
 /** The parts of the runs that lie outside some windows. */
-export function outside(runs: readonly Run[], { from, to }: Ends, everyMs: number): Run[] {
+export function outside(runs: readonly Run[], { from, to }: Ends, window: Windowing): Run[] {
   if (runs.length === 0 || runs.at(-1)!.to < from) return [...runs];
   return runs.flatMap((run) => {
     if (run.to < from || run.from > to) return run;
     const { row: _, ...rowless } = run;
     const parts = [
-      { ...rowless, to: from - everyMs },
-      { ...run, from: to + everyMs },
+      { ...rowless, to: endBefore(window, from) },
+      { ...run, from: endAfter(window, to) },
     ];
     return parts.filter((part) => part.from <= part.to);
   });
 }
 
 /** Writes a run over whatever was known of its windows. */
-export function withRun(runs: readonly Run[], run: Run, everyMs: number): Run[] {
-  const sorted = [...outside(runs, run, everyMs), run].sort((left, right) => left.from - right.from);
-  return joined(sorted, everyMs);
+export function withRun(runs: readonly Run[], run: Run, window: Windowing): Run[] {
+  const sorted = [...outside(runs, run, window), run].sort((left, right) => left.from - right.from);
+  return joined(sorted, window);
 }
 
-/** Joins the runs that are alike and at most `gapMs` apart. */
-export function joined(runs: readonly Run[], gapMs: number): Run[] {
+/** Joins the runs that are alike and have no window between them. */
+export function joined(runs: readonly Run[], window: Windowing): Run[] {
   const result: Run[] = [];
   for (const run of runs) {
     const last = result.at(-1);
-    if (last && isAlike(last, run) && run.from - last.to <= gapMs)
+    if (last && isAlike(last, run) && run.from <= endAfter(window, last.to))
       result[result.length - 1] = { ...run, from: last.from };
     else result.push(run);
   }
@@ -74,20 +76,20 @@ export function joined(runs: readonly Run[], gapMs: number): Run[] {
 }
 
 /** The windows among `ends` that are in no run. */
-export function gapsIn(runs: readonly Run[], ends: Ends, everyMs: number): Ends[] {
-  return runs.reduce<Run[]>((gaps, run) => outside(gaps, run, everyMs), [{ ...ends, verdict: "unknown" }]);
+export function gapsIn(runs: readonly Run[], ends: Ends, window: Windowing): Ends[] {
+  return runs.reduce<Run[]>((gaps, run) => outside(gaps, run, window), [{ ...ends, verdict: "unknown" }]);
 }
 
 /** Oldest first, leaving out what is provisional. With `gapsBreak`, a window that is in no run breaks a streak. */
-export function streaksOf(runs: readonly Run[], everyMs: number, gapsBreak: boolean): Streak[] {
+export function streaksOf(runs: readonly Run[], window: Windowing, gapsBreak: boolean): Streak[] {
   const streaks: Streak[] = [];
   let episode: Run[] = [];
   let open: Streak | undefined;
   for (const [index, run] of runs.entries()) {
-    const afterGap = gapsBreak && index > 0 && run.from - runs[index - 1]!.to > everyMs;
+    const afterGap = gapsBreak && index > 0 && run.from > endAfter(window, runs[index - 1]!.to);
     const breaks = !run.provisional && (run.verdict === "false" || run.verdict === "between");
     if (open && (afterGap || breaks)) {
-      open.through = afterGap ? runs[index - 1]!.to : run.from - everyMs;
+      open.through = afterGap ? runs[index - 1]!.to : endBefore(window, run.from);
       open = undefined;
     }
     if (run.provisional) continue;

@@ -3,7 +3,7 @@ import { without } from "../../core/archive/spans.ts";
 import { noTraffic } from "../../core/planner/relocation.ts";
 import type { Work } from "../../core/protocol/messages/operators.ts";
 import { incarnationOf } from "../../core/protocol/names.ts";
-import { firstEndingAfter } from "../../core/windows/bounds.ts";
+import { endOfWindow, firstEndingAfter } from "../../core/windows/bounds.ts";
 import type { Port } from "../../runtime/port.ts";
 import { Records } from "../../runtime/storage/records.ts";
 import { newOutputState, type OutputState } from "./delivery/output.ts";
@@ -95,6 +95,6 @@ export class OperatorStore {
     if (!windows.unbroken || !output.standing) return windows.owed;
     const { window } = output.standing;
     const start = firstEndingAfter(window, windows.closedThrough);
-    return { start, end: start + window.lengthMs };
+    return { start, end: endOfWindow(window, start) };
   }
 }

@@ -14,7 +14,7 @@ import type { ResultRule } from "../../../core/protocol/metadata/alerts.ts";
 import { earliestMs, never } from "../../../core/protocol/time.ts";
 import type { Tuple } from "../../../core/sql/plan/derived/plan.ts";
 import { shapeOf } from "../../../core/sql/plan/derived/shape.ts";
-import { spanOfWindows, type Windowing } from "../../../core/windows/bounds.ts";
+import { lastEndingBy, spanOfWindows, startOfWindow, type Windowing } from "../../../core/windows/bounds.ts";
 import { fanOut } from "../../../runtime/calls.ts";
 import type { Caller } from "../../../runtime/port.ts";
 import { QueryStates } from "../../archive/sql/query-states.ts";
@@ -46,7 +46,7 @@ export async function replayResults(
   const { blanks, through } = await new QueryStates(caller, [...definitions.values()]).of([entry]);
   const own = entry.stream && origins[0]!.directory;
   const past = Math.min(range.to, own ? await pastOf(caller, own, window) : through);
-  const span = spanOfWindows(window, { from: range.from, to: past - window.lengthMs + 1 });
+  const span = spanOfWindows(window, { from: range.from, to: lastEndingBy(window, past) + 1 });
 
   const blank = blanks.get(entry.name)!.map((row) => [row]);
   const results = own
@@ -86,7 +86,7 @@ export async function replayResults(
 async function* withPresence(
   results: AsyncGenerator<string>,
   sources: AsyncGenerator<{ end: number; presence: Presence }>[],
-  { lengthMs }: Windowing,
+  window: Windowing,
   blank: Tuple[],
 ): AsyncGenerator<WindowRows> {
   const nextRows = async () => {
@@ -104,7 +104,8 @@ async function* withPresence(
       presence = mergePresence(presence, head.presence);
       heads[index] = (await sources[index]!.next()).value;
     }
-    const empty = { start: end - lengthMs, end, version: 1, revision: 1, empty: true, complete: true, flags: [] };
+    const start = startOfWindow(window, end);
+    const empty = { start, end, version: 1, revision: 1, empty: true, complete: true, flags: [] };
     yield { ...(rows?.end === end ? rows : { ...empty, json: JSON.stringify(blank) }), presence };
     if (rows?.end === end) rows = await nextRows();
   }

@@ -1,3 +1,4 @@
+import { endAfter } from "../../../core/alerts/window-ends.ts";
 import type { TimeSpan } from "../../../core/archive/spans.ts";
 import { type Presence, presenceOf } from "../../../core/folds/presence.ts";
 import { groupsMaxOf, resultPlanOf, storedPlan } from "../../../core/folds/query-set.ts";
@@ -6,7 +7,7 @@ import { limits } from "../../../core/protocol/limits.ts";
 import { closedThrough, type Directory, type QueryEntry } from "../../../core/protocol/metadata/directory.ts";
 import { tuningOf } from "../../../core/protocol/metadata/settings.ts";
 import { shapeOf } from "../../../core/sql/plan/derived/shape.ts";
-import { firstEndingAfter, isWindowOf, type Windowing } from "../../../core/windows/bounds.ts";
+import { endOfWindow, isWindowOf, lastEndingBy, type Windowing } from "../../../core/windows/bounds.ts";
 import { SlidingWindows } from "../../../core/windows/sliding.ts";
 import type { Caller } from "../../../runtime/port.ts";
 import { describeArchive } from "../../archive/missing.ts";
@@ -42,7 +43,7 @@ export async function* keptResults(caller: Caller, entry: QueryEntry, span: Time
   transcript.complete &&= complete;
   for (const warning of warnings) transcript.warnings.add(warning);
   const { window } = shapeOf(resultPlanOf(entry));
-  const range = { from: span.from, to: span.to - window.lengthMs + 1, limit: limits.resultsPerPageMax };
+  const range = { from: span.from, to: lastEndingBy(window, span.to) + 1, limit: limits.resultsPerPageMax };
   let after: string | null = null;
   do {
     const page = await resultHistory(caller, entry.name, { ...range, after });
@@ -66,7 +67,7 @@ export async function* scannedPresence(
   const windows = new SlidingWindows(window, span.from, meter, (size) => checkHeldSize(size, "results"));
   function* takeThrough(time: number) {
     for (const { start, partial } of windows.take(time))
-      yield { end: start + window.lengthMs, presence: presenceOf(name, plan, partial) };
+      yield { end: endOfWindow(window, start), presence: presenceOf(name, plan, partial) };
   }
   for await (const { panes } of view.panes({ sql, presence: true, groupsMax, order: "asc" })) {
     for (const pane of panes) {
@@ -82,5 +83,5 @@ export async function pastOf(caller: Caller, directory: Directory, window: Windo
   const closed = closedThrough(directory, caller.now());
   if (tuningOf(directory.settings).clock === "wall") return closed;
   const { newest } = (await describeStream(caller, directory)).tally;
-  return Math.max(closed, firstEndingAfter(window, newest) + window.lengthMs);
+  return Math.max(closed, endAfter(window, newest));
 }

@@ -9,7 +9,7 @@ import { closedThrough } from "../../../core/protocol/metadata/directory.ts";
 import type { Credential } from "../../../core/protocol/metadata/tokens.ts";
 import { earliestMs, latestMs } from "../../../core/protocol/time.ts";
 import { OverBudget, stepsOf } from "../../../core/sql/cost.ts";
-import { firstEndingAfter } from "../../../core/windows/bounds.ts";
+import { endOfWindow, firstEndingAfter, lastEndingBy } from "../../../core/windows/bounds.ts";
 import type { Caller } from "../../../runtime/port.ts";
 import type { Upstream } from "../upstream/channel.ts";
 import { type Page, type PageRequest, resultsPage } from "./past.ts";
@@ -26,11 +26,11 @@ export async function* windowPages(request: PageRequest): AsyncGenerator<Page> {
   const { window } = plan;
   const first = firstEndingAfter(
     window,
-    Math.max(past.from, after === "" ? earliestMs : Number(after) + window.lengthMs),
+    Math.max(past.from, after === "" ? earliestMs : endOfWindow(window, Number(after))),
   );
-  const last = firstEndingAfter(window, past.closedThrough!) - window.everyMs;
+  const last = lastEndingBy(window, past.closedThrough!);
   if (first > last) return;
-  const span = { from: first, to: last + window.lengthMs };
+  const span = { from: first, to: endOfWindow(window, last) };
   const { reader, stored, missing, gaps } = await openStored(request, span);
   yield* gaps;
 

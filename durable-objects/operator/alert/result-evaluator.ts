@@ -8,8 +8,9 @@ import { resultPlanOf } from "../../../core/folds/query-set.ts";
 import type { FeedRequest } from "../../../core/protocol/messages/operators.ts";
 import type { FieldsRead, ResultRule } from "../../../core/protocol/metadata/alerts.ts";
 import type { AlertStatus } from "../../../core/protocol/schemas/replies.ts";
-import { floorTo, formatTime, never } from "../../../core/protocol/time.ts";
+import { formatTime, never } from "../../../core/protocol/time.ts";
 import { shapeOf } from "../../../core/sql/plan/derived/shape.ts";
+import { endOfWindow, lastStartBy, startOfWindow } from "../../../core/windows/bounds.ts";
 import type { Port } from "../../../runtime/port.ts";
 import { Pump } from "../../../runtime/pump.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
@@ -82,7 +83,7 @@ export class ResultEvaluator implements Evaluator {
     const held = awaited(horizon, this.#port.now());
     const waiting = held.length > 0 && {
       reason: `Results of ${query} may lack readings. Absence, low counts and resolving wait for their revisions.`,
-      from: formatTime(held[0]!.from - horizon.window.lengthMs),
+      from: formatTime(startOfWindow(horizon.window, held[0]!.from)),
       to: formatTime(held.at(-1)!.to),
       until: formatTime(Math.min(...held.map(({ until }) => until))),
     };
@@ -92,7 +93,7 @@ export class ResultEvaluator implements Evaluator {
   /** The end of the last window that holds the present, which may have readings from before the group was forgotten. */
   get forgetsThrough(): number {
     const { clocks, closed, from, window } = this.#judge.horizon;
-    return clocks === "" ? floorTo(this.#port.now(), window.everyMs) + window.lengthMs : (closed ?? from);
+    return clocks === "" ? endOfWindow(window, lastStartBy(window, this.#port.now())) : (closed ?? from);
   }
 
   sourceKeyOf(stream: string): string | undefined {

@@ -14,6 +14,7 @@ import type {
 import { done, type Reply, unreachable } from "../../../core/protocol/messages/reply.ts";
 import { incarnationOf } from "../../../core/protocol/names.ts";
 import { earliestMs } from "../../../core/protocol/time.ts";
+import { windowingOf } from "../../../core/windows/bounds.ts";
 import type { Port } from "../../../runtime/port.ts";
 import type { Output } from "../delivery/output.ts";
 import { waitingMsMax } from "./retention.ts";
@@ -24,7 +25,6 @@ import { waitingMsMax } from "./retention.ts";
 export function beginStreamQuery(output: Output, work: StreamQueryWork): void {
   const { sql, version, stream, clock, retentionMs, revisableMs, waitMs, pastThrough, backfill = "none" } = work;
   const plan = storedPlan(sql);
-  const { lengthMs, everyMs } = plan.window;
   const same = output.status?.version === version ? output.status : null;
   const backtests = clock === "manual" ? [stream] : [];
   // As in the rendezvous, a change of clock alone restarts a query only if it has had no readings.
@@ -37,7 +37,7 @@ export function beginStreamQuery(output: Output, work: StreamQueryWork): void {
     newest: undefined,
     backtests,
     version,
-    window: { lengthMs, everyMs },
+    window: windowingOf(plan.window),
     since: earliestMs,
     blank: plan.finish(undefined).rows.map((row) => [row]),
     retentionMs,

@@ -11,10 +11,10 @@ test("runs hold what a map from each window to its verdict does, in as few as ca
       const twin = new Map();
       let runs = [];
       for (const { first, length, verdict } of written) {
-        runs = withRun(runs, { from: 10 * first, to: 10 * (first + length), verdict }, 10);
+        runs = withRun(runs, { from: 10 * first, to: 10 * (first + length), verdict }, { lengthMs: 10, everyMs: 10 });
         for (const end of ends.slice(first, first + length + 1)) twin.set(end, verdict);
       }
-      const gaps = gapsIn(runs, { from: 0, to: 290 }, 10);
+      const gaps = gapsIn(runs, { from: 0, to: 290 }, { lengthMs: 10, everyMs: 10 });
       expect(ends.map((end) => runAt(runs, end)?.verdict)).toEqual(ends.map((end) => twin.get(end)));
       expect(ends.filter((end) => runAt(gaps, end))).toEqual(ends.filter((end) => !twin.has(end)));
       expect(runs).toHaveLength(ends.filter((end) => twin.has(end) && twin.get(end) !== twin.get(end - 10)).length);
