@@ -49,7 +49,7 @@ export async function foldSlice(
 ): Promise<Folded> {
   const { order } = folding;
   const { where, window } = foldingPlan(folding);
-  const first = new FirstPanes(plan.span, window.paneMs, order);
+  const first = new FirstPanes(plan.span, window, order);
   for (const pane of begun) first.add(pane.start, pane);
   await runTasks(context, plan, {
     order,

@@ -1,10 +1,11 @@
 import { endOf, isEmpty, signOf, since, startOf, until } from "../../core/archive/order.ts";
 import { pruned } from "../../core/archive/pruning.ts";
 import { foldingPlan } from "../../core/archive/scan-sql.ts";
-import { aligned, type TimeSpan } from "../../core/archive/spans.ts";
+import type { TimeSpan } from "../../core/archive/spans.ts";
 import type { ScannedPane } from "../../core/protocol/messages/scanner.ts";
 import { never } from "../../core/protocol/time.ts";
 import { stepsOf } from "../../core/sql/cost.ts";
+import { wholePanes } from "../../core/windows/bounds.ts";
 import { type Folded, type Folding, foldSlice } from "./fold.ts";
 import type { Slices } from "./slices.ts";
 
@@ -31,7 +32,7 @@ export async function* scanPanes(slices: Slices, whole: TimeSpan, folding: Foldi
     begun = folded.panes;
     if (isEmpty(unread)) break;
 
-    const edgeMs = startOf(aligned(unread, window.paneMs), order);
+    const edgeMs = startOf(wholePanes(window, unread), order);
     const finished = until(ungiven, edgeMs, order);
     if (isEmpty(finished)) continue;
     const isFinished = ({ start }: ScannedPane) => (order === "asc" ? start < edgeMs : start >= edgeMs);

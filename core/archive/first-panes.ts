@@ -1,6 +1,7 @@
 import { PartialAggregate } from "../folds/partial-aggregate.ts";
 import { limits, sizes } from "../protocol/limits.ts";
 import type { Order, ScannedPane } from "../protocol/messages/scanner.ts";
+import { type Paning, spanOfPane } from "../windows/bounds.ts";
 import { signOf, startOf, until } from "./order.ts";
 import { overlap, type TimeSpan } from "./spans.ts";
 
@@ -15,15 +16,15 @@ const decoded = (held: Held) => (held instanceof PartialAggregate ? held : Parti
 
 /** Merges partials by pane in bounded memory. When they grow too large, it gives up the panes that come last. */
 export class FirstPanes {
-  readonly #paneMs: number;
+  readonly #paning: Paning;
   readonly #order: Order;
   readonly #panes = new Map<number, Held>();
   #span: TimeSpan;
   #weight = 0;
 
-  constructor(span: TimeSpan, paneMs: number, order: Order) {
+  constructor(span: TimeSpan, paning: Paning, order: Order) {
     this.#span = span;
-    this.#paneMs = paneMs;
+    this.#paning = paning;
     this.#order = order;
   }
 
@@ -85,6 +86,6 @@ export class FirstPanes {
   }
 
   #spanOf(start: number): TimeSpan {
-    return { from: start, to: start + this.#paneMs };
+    return spanOfPane(this.#paning, start);
   }
 }

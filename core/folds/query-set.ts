@@ -43,8 +43,8 @@ export interface PaneSet {
   fold: string;
   /** Oldest first. */
   queries: Query[];
-  paneMs: number;
-  lengthMs: number;
+  /** The plan of one of its queries. They differ only in what follows the grouping, and in how often a window starts. */
+  plan: AggregatePlan;
   groupsMax: number;
 }
 
@@ -139,7 +139,7 @@ export function newQuerySet(directory: Directory, previous: QuerySet | undefined
   const paneSets = new Map<string, PaneSet>();
   for (const query of [...running, ...presence.values()]) {
     const { groupsMax } = query;
-    const { paneMs, lengthMs } = query.plan.window;
+    const { paneMs } = query.plan.window;
     const fold = folds.get(query.fold) ?? { id: query.fold, queries: [], paneSets: [], paneMs, groupsMax };
     fold.queries.push(query);
     fold.groupsMax = Math.max(fold.groupsMax, groupsMax);
@@ -150,8 +150,7 @@ export function newQuerySet(directory: Directory, previous: QuerySet | undefined
         kind: paneKindOf(query),
         fold: fold.id,
         queries: [],
-        paneMs,
-        lengthMs,
+        plan: query.plan,
         groupsMax,
       });
       paneSets.set(query.paneSet, fold.paneSets.at(-1)!);

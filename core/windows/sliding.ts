@@ -1,7 +1,7 @@
 import { PartialAggregate } from "../folds/partial-aggregate.ts";
 import { limits } from "../protocol/limits.ts";
 import type { StepMeter } from "../sql/cost.ts";
-import { firstEndingAfter, type Windowing } from "./bounds.ts";
+import { endOfWindow, firstEndingAfter, startAfter, type Windowing } from "./bounds.ts";
 
 /** Steps to encode or decode a character of a partial, and to merge a byte of one. */
 const stepsPer = { character: 2, mergedByte: 1 / 12 } as const;
@@ -48,13 +48,12 @@ export class SlidingWindows {
 
   /** The windows with readings that end by `time` and have not been taken. Each is valid until the next is taken. */
   *take(time: number): Generator<{ start: number; partial: PartialAggregate }> {
-    const { lengthMs, everyMs } = this.#windowing;
-    while (this.#nextStart + lengthMs <= time) {
+    while (endOfWindow(this.#windowing, this.#nextStart) <= time) {
       const start = this.#nextStart;
       this.#dropBefore(start);
       const partial = this.#merged();
       if (!partial) return;
-      this.#nextStart += everyMs;
+      this.#nextStart = startAfter(this.#windowing, start);
       yield { start, partial };
     }
   }

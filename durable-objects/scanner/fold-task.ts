@@ -16,7 +16,7 @@ export async function foldTask(port: Port, task: RequestOf<"scanner", "fold">) {
   const plan = foldingPlan(task);
   const { where, groupBy, measures, cost } = plan;
   const fold = new Fold([plan], task.groupsMax);
-  const first = new FirstPanes(task.span, plan.window.paneMs, task.order);
+  const first = new FirstPanes(task.span, plan.window, task.order);
   // The steps of folding are known once the fold is emptied. Until then, any of its `readings` may have passed WHERE.
   let [updates, readings, steps] = [0, 0, 0];
   const emptyFold = () => {

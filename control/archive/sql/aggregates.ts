@@ -8,6 +8,7 @@ import type { Flag } from "../../../core/protocol/schemas/replies.ts";
 import { allowanceOf, resultStepsMaxOf } from "../../../core/sql/allowance.ts";
 import { StepMeter } from "../../../core/sql/cost.ts";
 import type { AggregatePlan, QueryOutput } from "../../../core/sql/plan/plan.ts";
+import { endOfWindow } from "../../../core/windows/bounds.ts";
 import { decodeMetered, mergeMetered, SlidingWindows } from "../../../core/windows/sliding.ts";
 import type { Missing } from "../missing.ts";
 import type { Reader, View } from "../view.ts";
@@ -56,7 +57,7 @@ export async function* windowResults(
   const windows = new SlidingWindows(plan.window, span.from, meter, (size) => checkHeldSize(size, "results"));
   function* takeThrough(time: number) {
     for (const { start, partial } of windows.take(time)) {
-      const end = start + plan.window.lengthMs;
+      const end = endOfWindow(plan.window, start);
       const output = finish(aggregation, partial);
       const flags: Flag[] = missing.touches({ from: start, to: end }) ? ["started_midway"] : [];
       flags.push(...flagsOf(output));

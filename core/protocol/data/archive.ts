@@ -1,4 +1,5 @@
 import type { TimeSpan } from "../../archive/spans.ts";
+import type { Calendar } from "../../windows/calendar.ts";
 
 /** A sequence number for each leaf, which names an exact set of readings. A leaf that has retired is wholly in it. */
 export type Cut = Record<number, number>;
@@ -37,8 +38,9 @@ export interface PlanRequest {
   order: "asc" | "desc";
   /** The slice ends once its segments have about this many readings, or are very many. It is never empty. */
   readings: number;
-  /** The slice ends at a multiple of this, so that it holds whole panes. */
+  /** The slice holds whole panes of this length, on this calendar. */
   alignMs: number;
+  calendar?: Calendar | undefined;
 }
 
 /** What holds the readings of one slice of time, each exactly once. It stays valid for the tunable `graceMs`. */

@@ -1,8 +1,9 @@
 import { tooExpensive } from "../../../cluster/errors.ts";
-import { aligned, overlap, type TimeSpan } from "../../../core/archive/spans.ts";
+import { overlap, type TimeSpan } from "../../../core/archive/spans.ts";
 import { firstIndex } from "../../../core/lists.ts";
 import type { PlanRequest, Segment } from "../../../core/protocol/data/archive.ts";
 import { limits } from "../../../core/protocol/limits.ts";
+import { wholePanes } from "../../../core/windows/bounds.ts";
 import { type FileIndex, levelWidthMs } from "./file-index.ts";
 import { mayHoldSources } from "./indexed-file.ts";
 
@@ -19,6 +20,7 @@ export function firstSlice(
 ): { span: TimeSpan; segments: Segment[] } {
   const reverse = request.order === "desc";
   const slice = { ...request.span };
+  const paning = { paneMs: request.alignMs, ...(request.calendar && { calendar: request.calendar }) };
   const ends = new NearestEnds();
   let segments: Segment[] = [];
   for (const level of index.levels) {
@@ -30,7 +32,7 @@ export function firstSlice(
       if (segments.length > limits.filesPerSliceMax)
         throw tooExpensive("Too many files hold readings of one window. Ask for shorter windows, or a shorter time.");
       const share = Math.max(wanted ? segment.readings / request.readings : 0, 1 / filesPerSlice);
-      const whole = aligned(segment.span, request.alignMs);
+      const whole = wholePanes(paning, segment.span);
       if (reverse) slice.from = Math.max(slice.from, -ends.add(-whole.from, share));
       else slice.to = Math.min(slice.to, ends.add(whole.to, share));
     }

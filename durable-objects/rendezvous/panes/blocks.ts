@@ -1,7 +1,7 @@
 import type { TimeSpan } from "../../../core/archive/spans.ts";
 import { PartialAggregate } from "../../../core/folds/partial-aggregate.ts";
 import type { Query } from "../../../core/folds/query-set.ts";
-import { floorTo } from "../../../core/protocol/time.ts";
+import { type Paning, paneStartAt } from "../../../core/windows/bounds.ts";
 import { Cache } from "../../../runtime/cache/cache.ts";
 import { between, sortable } from "../../../runtime/storage/keys.ts";
 import { mergeWithinLimit } from "./pane.ts";
@@ -11,11 +11,13 @@ import type { PaneStore } from "./pane-store.ts";
 const panesPerWindowMin = 16;
 const panesPerBlockMin = 4;
 
-/** A run of 4, 8, 16… panes that starts at a multiple of its own length. */
+/** A run of 4, 8, 16… panes. Blocks of one length tile time, as panes of that length would. */
 export interface Block {
   start: number;
   lengthMs: number;
 }
+
+export const blocksAsPanes = ({ plan }: Query, lengthMs: number): Paning => ({ ...plan.window, paneMs: lengthMs });
 
 /** The lengths of a query's blocks, longest first. */
 export function blockLengthsOf({ plan: { window } }: Query): number[] {
@@ -63,7 +65,7 @@ export class Blocks {
   add(query: Query, paneStart: number, added: () => PartialAggregate): void {
     const mayBeStored = this.#outsideStored.get(query.since) !== paneStart;
     for (const lengthMs of blockLengthsOf(query)) {
-      const key = keyOf(query, { start: floorTo(paneStart, lengthMs), lengthMs });
+      const key = keyOf(query, { start: paneStartAt(blocksAsPanes(query, lengthMs), paneStart), lengthMs });
       if (mayBeStored) this.#store.delete(prefixOf(query), { from: key, to: `${key}!` });
       const partial = this.#cache.get(key)?.partial;
       if (!partial) continue;
@@ -81,7 +83,7 @@ export class Blocks {
   drop(query: Query, { from, to }: TimeSpan): void {
     const [longestMs] = blockLengthsOf(query);
     if (longestMs === undefined) return;
-    const range = between(prefixOf(query), floorTo(from, longestMs), to);
+    const range = between(prefixOf(query), paneStartAt(blocksAsPanes(query, longestMs), from), to);
     this.#store.delete(prefixOf(query), range);
     this.#cache.clear((key) => key >= range.from && key < range.to);
   }

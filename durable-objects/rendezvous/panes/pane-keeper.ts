@@ -1,10 +1,17 @@
 import { type Spans, type TimeSpan, without } from "../../../core/archive/spans.ts";
 import type { PaneSet } from "../../../core/folds/query-set.ts";
 import { revisableMsOf, type Tuning } from "../../../core/protocol/metadata/settings.ts";
-import { earliestMs, floorTo, never } from "../../../core/protocol/time.ts";
+import { earliestMs, never } from "../../../core/protocol/time.ts";
 import type { Tunables } from "../../../core/protocol/tunables.ts";
 import type { Tree } from "../../../core/tree/tree.ts";
-import { type ArchiveGaps, Coverage, type CoverageState, newCoverageState } from "../rebuild/coverage.ts";
+import { endOfWindow, paneStartAt } from "../../../core/windows/bounds.ts";
+import {
+  type ArchiveGaps,
+  Coverage,
+  type CoverageState,
+  firstPaneNeededAfter,
+  newCoverageState,
+} from "../rebuild/coverage.ts";
 import type { AggregateStore } from "./aggregate-store.ts";
 
 /** While old readings keep coming, a set's old panes are kept up to this size, which saves rebuilding them for each. */
@@ -55,7 +62,7 @@ export class PaneKeeper {
   expiryAt(set: PaneSet): number | undefined {
     const [last] = this.#aggregates.panes.starts(set, -never, never, { reverse: true, limit: 1 });
     if (last === undefined) return undefined;
-    return Math.max(last + set.lengthMs + this.#keepMs(set), this.state[set.id]!.keepUntil);
+    return Math.max(endOfWindow(set.plan.window, last) + this.#keepMs(set), this.state[set.id]!.keepUntil);
   }
 
   /** Within a checkpoint, drops the old panes that are not `needed`. */
@@ -72,7 +79,9 @@ export class PaneKeeper {
           const dropped = panes.drop(set, span);
           if (!dropped) continue;
           coverage.dropped(dropped, span);
-          aggregates.finalThrough = Math.max(aggregates.finalThrough, dropped.to - set.paneMs + set.lengthMs);
+          const { window } = set.plan;
+          const lastEnd = endOfWindow(window, paneStartAt(window, dropped.to - 1));
+          aggregates.finalThrough = Math.max(aggregates.finalThrough, lastEnd);
         }
         if (set.kind === "layered")
           droppedBefore = Math.min(droppedBefore, unneeded[0]?.from === -never ? unneeded[0].to : -never);
@@ -82,13 +91,16 @@ export class PaneKeeper {
   }
 
   #unneeded(set: PaneSet, now: number, needed: TimeSpan[]): Spans {
-    const to = floorTo(this.oldThrough(set, now) - set.lengthMs, set.paneMs) + set.paneMs;
+    const to = firstPaneNeededAfter(set, this.oldThrough(set, now));
     return needed.reduce(without, [{ from: -never, to }]);
   }
 
   /** A long window costs more to rebuild, and one with readings that are in no archive cannot be rebuilt at all. */
-  #keepMs({ kind, lengthMs }: PaneSet): number {
+  #keepMs({ kind, plan }: PaneSet): number {
     const { tuning, tunables } = this.#context();
-    return Math.max(kind === "layered" ? revisableMsOf(tuning) : tuning.waitMs + tunables.paneMs, lengthMs / 4);
+    return Math.max(
+      kind === "layered" ? revisableMsOf(tuning) : tuning.waitMs + tunables.paneMs,
+      plan.window.lengthMs / 4,
+    );
   }
 }

@@ -7,7 +7,7 @@ export interface StoredPane {
   layers: { since: number; partial: string }[];
 }
 
-export const emptyPartialOf = ({ queries, groupsMax }: PaneSet) => PartialAggregate.empty(queries[0]!.plan, groupsMax);
+export const emptyPartialOf = ({ plan, groupsMax }: PaneSet) => PartialAggregate.empty(plan, groupsMax);
 
 /** Merges, and then moves groups to the overflow until `into` is within one query's memory limit. */
 export function mergeWithinLimit(into: PartialAggregate, from: PartialAggregate): void {

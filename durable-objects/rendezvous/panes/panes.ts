@@ -2,6 +2,7 @@ import { hullOf, type Spans, type TimeSpan, within } from "../../../core/archive
 import { PartialAggregate } from "../../../core/folds/partial-aggregate.ts";
 import type { PaneSet, Query, QuerySet, SharedFold } from "../../../core/folds/query-set.ts";
 import { getOrCreate } from "../../../core/lists.ts";
+import { spanOfPane } from "../../../core/windows/bounds.ts";
 import { Cache } from "../../../runtime/cache/cache.ts";
 import { weigh } from "../../../runtime/cache/weight.ts";
 import { before, between, numberEnding, sortable, under } from "../../../runtime/storage/keys.ts";
@@ -146,7 +147,7 @@ export class Panes {
       const first = records.first(range);
       return first === undefined
         ? null
-        : { from: numberEnding(first), to: numberEnding(records.last(range)!) + set.paneMs };
+        : { from: numberEnding(first), to: spanOfPane(set.plan.window, numberEnding(records.last(range)!)).to };
     });
     const dropped = hullOf(spans);
     if (dropped) this.#erase(set, dropped);

@@ -1,7 +1,7 @@
 import type { PartialAggregate } from "../../../core/folds/partial-aggregate.ts";
 import type { PaneSet, Query } from "../../../core/folds/query-set.ts";
-import { floorTo } from "../../../core/protocol/time.ts";
-import { type Block, blockLengthsOf } from "./blocks.ts";
+import { endOfWindow, paneStartAt, spanOfPane, wholePanes } from "../../../core/windows/bounds.ts";
+import { type Block, blockLengthsOf, blocksAsPanes } from "./blocks.ts";
 import { emptyPartialOf, mergeWithinLimit } from "./pane.ts";
 import type { Panes } from "./panes.ts";
 
@@ -39,12 +39,13 @@ export class WindowAssembly {
 
   /** The window's aggregates, which the caller must not change. Undefined if the steps ran out. */
   window(start: number): PartialAggregate | undefined {
-    const end = start + this.#set.lengthMs;
+    const { window } = this.#set.plan;
+    const end = endOfWindow(window, start);
     const [lastPane] = this.#starts(start, end, { reverse: true, limit: 1 });
     if (lastPane === undefined) return emptyPartialOf(this.#set);
     try {
-      if (end - start > this.#set.paneMs)
-        return this.#merged(this.#parts(start, lastPane + this.#set.paneMs, blockLengthsOf(this.#query)), true);
+      if (window.lengthMs > window.paneMs)
+        return this.#merged(this.#parts(start, spanOfPane(window, lastPane).to, blockLengthsOf(this.#query)), true);
     } catch (error) {
       if (error instanceof OutOfSteps) return undefined;
       throw error;
@@ -61,16 +62,18 @@ export class WindowAssembly {
       for (const start of this.#starts(from, to)) yield* this.#panes.layersFor(this.#query, this.#set, start);
       return;
     }
-    const [first, end] = [Math.ceil(from / lengthMs) * lengthMs, floorTo(to, lengthMs)];
+    const blocks = blocksAsPanes(this.#query, lengthMs);
+    const [first, end] = [wholePanes(blocks, { from, to: from }).to, paneStartAt(blocks, to)];
     if (first >= end) return yield* this.#parts(from, to, shorter);
     yield* this.#parts(from, first, shorter);
-    for (let start = first; start < end; start += lengthMs) yield* this.#block({ start, lengthMs }, shorter);
+    for (let start = first; start < end; start = spanOfPane(blocks, start).to)
+      yield* this.#block({ start, lengthMs }, shorter);
     yield* this.#parts(end, to, shorter);
   }
 
   *#block(block: Block, shorter: number[]): Generator<PartialAggregate> {
     const { settledThrough, stepsMax = Number.POSITIVE_INFINITY, storesChangedBlocks } = this.#options;
-    const end = block.start + block.lengthMs;
+    const end = spanOfPane(blocksAsPanes(this.#query, block.lengthMs), block.start).to;
     const existing = this.#panes.blocks.get(this.#query, block);
     if (!existing && this.#starts(block.start, end, { limit: 1 }).length === 0) return;
     if (!existing && this.steps > stepsMax) throw new OutOfSteps();

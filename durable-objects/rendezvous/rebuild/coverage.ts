@@ -1,5 +1,4 @@
 import {
-  aligned,
   coarsened,
   hullOf,
   overlap,
@@ -12,7 +11,8 @@ import {
 } from "../../../core/archive/spans.ts";
 import type { PaneSet } from "../../../core/folds/query-set.ts";
 import type { Tally } from "../../../core/protocol/data/parcel.ts";
-import { earliestMs, floorTo, never } from "../../../core/protocol/time.ts";
+import { earliestMs, never } from "../../../core/protocol/time.ts";
+import { firstEndingAfter, wholePanes } from "../../../core/windows/bounds.ts";
 
 const spansMax = 256;
 const keepOldMs = 10 * 60_000;
@@ -37,6 +37,11 @@ export interface ArchiveGaps {
   expiredBefore: number;
 }
 
+/** The first pane that can be in a window of the set which ends after this time. */
+export function firstPaneNeededAfter({ plan: { window } }: PaneSet, timeMs: number): number {
+  return firstEndingAfter({ ...window, everyMs: window.paneMs }, timeMs);
+}
+
 /**
  * For a set that is made now, when windows have closed through `closedThrough`; or for one that was stored by an earlier
  * release, which dropped the panes of windows that end by `finalThrough`.
@@ -47,9 +52,8 @@ export function newCoverageState(
   closedThrough: number,
 ): CoverageState {
   const taken = spanHolding(tally);
-  const earlier = taken ? [aligned(taken, set.paneMs)] : [];
-  const onlyEndingBy = (time: number) =>
-    within(earlier, { from: -never, to: floorTo(time - set.lengthMs, set.paneMs) + set.paneMs });
+  const earlier = taken ? [wholePanes(set.plan.window, taken)] : [];
+  const onlyEndingBy = (time: number) => within(earlier, { from: -never, to: firstPaneNeededAfter(set, time) });
   const hidden = set.kind === "live" && set.queries[0]!.operator === null ? taken : null;
   // A named query that does not cover the past still makes a closed window whole, if a later reading falls in it.
   const live = hidden ? [] : onlyEndingBy(closedThrough);
@@ -109,7 +113,7 @@ export class Coverage {
     const state = this.#state;
     const panes = union(
       [],
-      spans.map((span) => aligned(span, this.#set.paneMs)),
+      spans.map((span) => wholePanes(this.#set.plan.window, span)),
     );
     const barred = this.#barred;
     state.tainted = coarsened(
@@ -133,7 +137,7 @@ export class Coverage {
     state.tainted = coarsened(
       union(
         state.tainted,
-        unchecked.map((each) => aligned(each, this.#set.paneMs)),
+        unchecked.map((each) => wholePanes(this.#set.plan.window, each)),
       ),
       spansMax,
     );
@@ -143,7 +147,7 @@ export class Coverage {
   dropped(span: TimeSpan, unneeded: TimeSpan): void {
     const state = this.#state;
     const hull = hullOf([span, ...this.missingIn(unneeded)])!;
-    state.missing = union(state.missing, [aligned(hull, this.#set.paneMs)]);
+    state.missing = union(state.missing, [wholePanes(this.#set.plan.window, hull)]);
     state.partial = without(state.partial, span);
     state.tainted = without(state.tainted, span);
   }
@@ -156,17 +160,20 @@ export class Coverage {
 
   get #expired(): TimeSpan {
     const { expiredBefore } = this.#gaps;
-    const { paneMs } = this.#set;
-    return expiredBefore > earliestMs ? aligned({ from: earliestMs, to: expiredBefore }, paneMs) : { from: 0, to: 0 };
+    const { window } = this.#set.plan;
+    return expiredBefore > earliestMs
+      ? wholePanes(window, { from: earliestMs, to: expiredBefore })
+      : { from: 0, to: 0 };
   }
 
   /** Where the panes have held more than a scan would give them, or where a scan would show what the query may not see. */
   get #barred(): Spans {
-    const { kind, paneMs } = this.#set;
+    const { kind } = this.#set;
+    const { window } = this.#set.plan;
     const spans = [kind === "layered" ? this.#gaps.unarchived : null, this.#state.hidden];
     return union(
       [this.#expired],
-      spans.flatMap((span) => (span ? [aligned(span, paneMs)] : [])),
+      spans.flatMap((span) => (span ? [wholePanes(window, span)] : [])),
     );
   }
 }

@@ -1,6 +1,6 @@
 import { type Spans, type TimeSpan, within } from "../../../core/archive/spans.ts";
 import { never } from "../../../core/protocol/time.ts";
-import { firstEndingAfter, type Windowing } from "../../../core/windows/bounds.ts";
+import { firstEndingAfter, firstStartFrom, startBefore, type Windowing } from "../../../core/windows/bounds.ts";
 import type { Coverage } from "./coverage.ts";
 import { timesOf } from "./rebuild-queue.ts";
 
@@ -24,14 +24,14 @@ export function nextWork(waiting: Spans, { window, firstOpen, coverage, isHeld }
     ...within(waiting, { from: -never, to: firstOpen }),
     ...within(waiting, { from: firstOpen, to: never }),
   ];
-  const starts = parts.findLast(({ from, to }) => from >= firstOpen || !isHeld(to - window.everyMs));
+  const starts = parts.findLast(({ from, to }) => from >= firstOpen || !isHeld(startBefore(window, to)));
   if (!starts) return undefined;
-  const [open, last] = [starts.from >= firstOpen, starts.to - window.everyMs];
+  const [open, last] = [starts.from >= firstOpen, startBefore(window, starts.to)];
   const startingAt = (start: number) => ({ from: Math.max(starts.from, start), to: starts.to });
 
   const missing = coverage.missingIn(timesOf(window, starts)).at(-1);
   if (!missing || missing.to <= last) {
-    const first = missing ? Math.ceil(missing.to / window.everyMs) * window.everyMs : starts.from;
+    const first = missing ? firstStartFrom(window, missing.to) : starts.from;
     return { kind: "ready", open, starts: startingAt(first) };
   }
   // An open window has had no result yet, so it takes whatever the archive has.

@@ -1,5 +1,4 @@
 import {
-  aligned,
   coarsened,
   holdsTime,
   hullOf,
@@ -10,8 +9,14 @@ import {
   without,
 } from "../../../core/archive/spans.ts";
 import type { Progress } from "../../../core/protocol/messages/operators.ts";
-import { floorTo } from "../../../core/protocol/time.ts";
-import { firstEndingAfter, type Windowing } from "../../../core/windows/bounds.ts";
+import {
+  endOfWindow,
+  firstEndingAfter,
+  firstStartFrom,
+  lastStartBy,
+  startBefore,
+  type Windowing,
+} from "../../../core/windows/bounds.ts";
 
 /** Past these, neighbouring spans are merged, and the windows between them are revised, or said to be waiting, too. */
 const spansMax = { kept: 256, reported: 16 } as const;
@@ -30,12 +35,12 @@ export interface RebuildQueueState {
 
 /** The starts of the windows that overlap a span of time. */
 export function startsOverlapping(window: Windowing, { from, to }: TimeSpan): TimeSpan {
-  return { from: firstEndingAfter(window, from), to: floorTo(to - 1, window.everyMs) + window.everyMs };
+  return { from: firstEndingAfter(window, from), to: firstStartFrom(window, to) };
 }
 
 /** The time that the windows with these starts cover. */
-export function timesOf({ lengthMs, everyMs }: Windowing, { from, to }: TimeSpan): TimeSpan {
-  return { from, to: to - everyMs + lengthMs };
+export function timesOf(window: Windowing, { from, to }: TimeSpan): TimeSpan {
+  return { from, to: endOfWindow(window, startBefore(window, to)) };
 }
 
 /**
@@ -88,7 +93,10 @@ export class RebuildQueue {
   }
 
   add(starts: readonly TimeSpan[]): void {
-    const spans = starts.map((span) => aligned(span, this.#window.everyMs));
+    const spans = starts.map(({ from, to }) => ({
+      from: lastStartBy(this.#window, from),
+      to: firstStartFrom(this.#window, to),
+    }));
     const all = coarsened(union(this.starts, spans), spansMax.kept);
     this.#state.starts = (this.#state.inherited ?? []).reduce(without, all);
   }

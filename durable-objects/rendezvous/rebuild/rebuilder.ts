@@ -68,7 +68,8 @@ export class Rebuilder implements PumpWork {
     const { engine, archive, directory } = this.#host;
     const { panes, ledger, marks } = engine.aggregates;
     const readings = sizes.fanOut * this.#port.tunables.taskReadings;
-    const plan = archive.plan({ cut: ledger.appliedSequences, span, order: "desc", readings, alignMs: set.paneMs });
+    const { paneMs: alignMs, calendar } = set.plan.window;
+    const plan = archive.plan({ cut: ledger.appliedSequences, span, order: "desc", readings, alignMs, calendar });
     // A leaf that is away holds up only the times that it has readings of.
     plan.logs = plan.logs.filter(({ leaf, after }) =>
       overlapsAny([marks.spanAfter(leaf, after) ?? []].flat(), plan.span),

@@ -1,7 +1,8 @@
 import type { RevisionLog } from "../../../cluster/revision-log.ts";
 import type { TimeSpan } from "../../../core/archive/spans.ts";
 import type { Query } from "../../../core/folds/query-set.ts";
-import { floorTo, never } from "../../../core/protocol/time.ts";
+import { never } from "../../../core/protocol/time.ts";
+import { lastStartBy, startAfter, startBefore } from "../../../core/windows/bounds.ts";
 import type { WindowClosing } from "../../../core/windows/closing.ts";
 import { Throttle } from "../budgets/throttle.ts";
 import type { BuiltResult, ResultBuilder } from "../windows/result-builder.ts";
@@ -74,13 +75,14 @@ export class WindowRebuilds {
     this.releaseOpen(turn);
     if (this.dueAt(turn) > turn.now) return 0;
     const target = this.#target;
+    const { window } = target.query.plan;
     const { kind, starts } = this.#next(turn) as Exclude<RebuildWork, { kind: "scan" }>;
     const start = this.#lastWithReadings(starts, turn);
     let steps: number = stepsPer.search;
-    this.#remove({ from: start === undefined ? starts.from : start + target.query.plan.window.everyMs, to: starts.to });
+    this.#remove({ from: start === undefined ? starts.from : startAfter(window, start), to: starts.to });
     if (start === undefined || this.#isHeld(start, turn)) return steps;
 
-    const own = { from: start, to: start + target.query.plan.window.everyMs };
+    const own = { from: start, to: startAfter(window, start) };
     if (kind === "ready") {
       const built = target.revise(start, turn, stepsMax);
       steps += built.steps + stepsPer.character * (built.result?.json.length ?? 0);
@@ -119,8 +121,8 @@ export class WindowRebuilds {
     const { window } = query.plan;
     const times = timesOf(window, starts);
     const pane = builder.paneIn(turn, times.from, times.to, true);
-    const withPane = pane === undefined ? pane : Math.min(floorTo(pane, window.everyMs), starts.to - window.everyMs);
-    const later = { from: withPane === undefined ? starts.from : withPane + window.everyMs, to: starts.to };
+    const withPane = pane === undefined ? pane : Math.min(lastStartBy(window, pane), startBefore(window, starts.to));
+    const later = { from: withPane === undefined ? starts.from : startAfter(window, withPane), to: starts.to };
     return (later.from < later.to ? revisionLog.lastWithReadings(later, window) : undefined) ?? withPane;
   }
 

@@ -1,8 +1,8 @@
 import type { Query } from "../../../core/folds/query-set.ts";
 import type { PublishedResult } from "../../../core/protocol/data/result.ts";
 import { limits } from "../../../core/protocol/limits.ts";
-import { floorTo, never } from "../../../core/protocol/time.ts";
-import { firstEndingAfter } from "../../../core/windows/bounds.ts";
+import { never } from "../../../core/protocol/time.ts";
+import { endOfWindow, firstEndingAfter, lastStartBy, startAfter } from "../../../core/windows/bounds.ts";
 import { Cache } from "../../../runtime/cache/cache.ts";
 import { Throttle } from "../budgets/throttle.ts";
 import type { ResultBuilder } from "./result-builder.ts";
@@ -39,8 +39,8 @@ export class OpenResults {
   paneChanged(paneStart: number, firstOpen: number, present: number): void {
     const { window } = this.#query.plan;
     const first = Math.max(firstOpen, firstEndingAfter(window, paneStart));
-    const last = Math.min(paneStart, first + (limits.openResultsMax - 1) * window.everyMs);
-    for (let start = first; start <= last; start += window.everyMs) this.changed.add(start);
+    const last = Math.min(paneStart, startAfter(window, first, limits.openResultsMax - 1));
+    for (let start = first; start <= last; start = startAfter(window, start)) this.changed.add(start);
     const current = firstEndingAfter(window, present);
     if (current >= first && current <= paneStart) this.changed.add(current);
   }
@@ -78,7 +78,7 @@ export class OpenResults {
       if (!result.empty) return result;
       const pane = this.#builder.paneIn(turn, firstOpen, start, true);
       if (pane === undefined) return undefined;
-      start = floorTo(pane, window.everyMs);
+      start = lastStartBy(window, pane);
     }
     return undefined;
   }
@@ -102,7 +102,7 @@ export class OpenResults {
   }
 
   #build(start: number, turn: TurnContext, stepsMax: number) {
-    const complete = !turn.lacksReadings(start, start + this.#query.plan.window.lengthMs) && !turn.missesLeaf(start);
+    const complete = !turn.lacksReadings(start, endOfWindow(this.#query.plan.window, start)) && !turn.missesLeaf(start);
     return this.#builder.build({ start, revision: 0, complete, stepsMax }, turn);
   }
 

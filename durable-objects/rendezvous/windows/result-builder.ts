@@ -6,7 +6,7 @@ import type { Flag } from "../../../core/protocol/schemas/replies.ts";
 import { allowanceOf, resultStepsMaxOf, whyStopped } from "../../../core/sql/allowance.ts";
 import { OverBudget, StepMeter } from "../../../core/sql/cost.ts";
 import type { QueryOutput } from "../../../core/sql/plan/plan.ts";
-import { overlapsSpan } from "../../../core/windows/bounds.ts";
+import { endOfWindow, overlapsSpan } from "../../../core/windows/bounds.ts";
 import { type AssemblyOptions, WindowAssembly } from "../panes/window-assembly.ts";
 import type { TurnContext } from "./turn-context.ts";
 
@@ -88,7 +88,7 @@ export class ResultBuilder {
   #serialize(request: BuildRequest, output: QueryOutput, turn: TurnContext): PublishedResult {
     const { start, revision } = request;
     const { name: query, version, plan } = this.#query;
-    const end = start + plan.window.lengthMs;
+    const end = endOfWindow(plan.window, start);
     const flags: Flag[] = [];
     const coverage = this.stopped ? undefined : turn.coverageOf(this.#query);
     const span = { from: start, to: end };

@@ -4,8 +4,19 @@ import type { Query } from "../../../core/folds/query-set.ts";
 import { type PublishedResult, unmadeRevision } from "../../../core/protocol/data/result.ts";
 import { limits } from "../../../core/protocol/limits.ts";
 import { Demand } from "../../../core/protocol/metadata/directory.ts";
-import { earliestMs, floorTo, foreverMs, never } from "../../../core/protocol/time.ts";
-import { closableCurrent, firstEndingAfter, startsHolding } from "../../../core/windows/bounds.ts";
+import { earliestMs, foreverMs, never } from "../../../core/protocol/time.ts";
+import type { Window } from "../../../core/sql/plan/plan.ts";
+import {
+  closableCurrent,
+  firstEndingAfter,
+  lastEndingBy,
+  lastStartBy,
+  paneStartAt,
+  spanOfPane,
+  spanOfWindow,
+  startAfter,
+  startsHolding,
+} from "../../../core/windows/bounds.ts";
 import { WindowClosing } from "../../../core/windows/closing.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
 import { Throttle } from "../budgets/throttle.ts";
@@ -86,13 +97,13 @@ export class WindowCloser implements RebuildTarget {
   /** The panes of the windows that are open, or waiting to be revised or rebuilt. */
   get neededPanes(): TimeSpan[] {
     const { firstOpen, revisions } = this.closing;
-    const revising = { from: revisions.earliestStart, to: revisions.latestStart + this.#lengthMs };
+    const revising = { from: revisions.earliestStart, to: this.closing.endOf(revisions.latestStart) };
     return [{ from: firstOpen, to: never }, revising, ...this.#queue.times];
   }
 
   /** The end of the next window that will be published. */
   nextEnd(turn: TurnContext): number {
-    return Math.min(this.#firstWithData(turn), this.#firstEmpty()) + this.#lengthMs;
+    return this.closing.endOf(Math.min(this.#firstWithData(turn), this.#firstEmpty()));
   }
 
   /** When the next open result, revision or rebuilt window is due. */
@@ -109,7 +120,7 @@ export class WindowCloser implements RebuildTarget {
     const { window } = this.query.plan;
     const old: TimeSpan[] = [];
     for (const start of paneStarts) {
-      if (this.#isOld(start, turn)) old.push(startsOverlapping(window, { from: start, to: start + window.paneMs }));
+      if (this.#isOld(start, turn)) old.push(startsOverlapping(window, spanOfPane(window, start)));
       else {
         this.#reviseHolding(start, turn);
         this.#openPaneChanged(start, turn);
@@ -129,7 +140,7 @@ export class WindowCloser implements RebuildTarget {
   /** Has every window that holds any of these panes made again, once they are rebuilt. */
   rebuild(panes: Spans): void {
     if (panes.length === 0) return;
-    this.#queue.add(panes.map((span) => startsOverlapping(this.query.plan.window, span)));
+    this.#queue.add(panes.map((span) => startsOverlapping(this.#window, span)));
     this.#queue.hurry();
     this.unsaved = true;
   }
@@ -140,7 +151,7 @@ export class WindowCloser implements RebuildTarget {
     const missing = this.stopped ? [] : turn.coverageOf(this.query).missingIn(open);
     this.#queue.add(
       within(
-        missing.map((span) => startsOverlapping(this.query.plan.window, span)),
+        missing.map((span) => startsOverlapping(this.#window, span)),
         open,
       ),
     );
@@ -148,7 +159,7 @@ export class WindowCloser implements RebuildTarget {
 
   openPanesRebuilt({ from, to }: TimeSpan, turn: TurnContext): void {
     const set = turn.querySet.paneSets.get(this.query.paneSet)!;
-    const present = from <= turn.present && turn.present < to ? [floorTo(turn.present, set.paneMs)] : [];
+    const present = from <= turn.present && turn.present < to ? [paneStartAt(this.#window, turn.present)] : [];
     for (const start of [...turn.panes.starts(set, from, to, { limit: limits.openResultsMax }), ...present])
       this.#openPaneChanged(start, turn);
     this.#open.isStale = true;
@@ -156,7 +167,7 @@ export class WindowCloser implements RebuildTarget {
 
   /** Whether a pane's last window is old. On a manual clock a revision waits for a seal, however old its window is. */
   #isOld(paneStart: number, turn: TurnContext): boolean {
-    const end = floorTo(paneStart, this.query.plan.window.everyMs) + this.#lengthMs;
+    const end = this.closing.endOf(lastStartBy(this.#window, paneStart));
     return turn.clock === "wall" && end <= Math.min(turn.oldThrough(this.query), this.#state.closedThrough);
   }
 
@@ -190,7 +201,7 @@ export class WindowCloser implements RebuildTarget {
   /** Stops the query. Its subscribers are told at once, and its history shows the window in which it stopped. */
   stop(reason: string, turn: TurnContext): void {
     if (this.#state.stoppedIn !== undefined) return;
-    const current = Math.max(this.closing.firstOpen, firstEndingAfter(this.query.plan.window, turn.present));
+    const current = Math.max(this.closing.firstOpen, firstEndingAfter(this.#window, turn.present));
     this.#state.stoppedIn = Math.min(current, this.#firstWithData(turn));
     this.#state.incomplete = [];
     this.builder.stopped = reason;
@@ -294,7 +305,7 @@ export class WindowCloser implements RebuildTarget {
   /** Drops what need not be kept about old windows. `retentionMs` is how long their results are. */
   expire(turn: TurnContext, retentionMs: number): void {
     const state = this.#state;
-    const lastOld = (this.stopped ? state.closedThrough : turn.oldThrough(this.query)) - this.#lengthMs;
+    const lastOld = lastEndingBy(this.#window, this.stopped ? state.closedThrough : turn.oldThrough(this.query));
     const old = state.incomplete.filter((start) => start <= lastOld && turn.clock === "wall");
     // The queue holds any number of windows in little room, until what they lack is back.
     this.#queue.add(old.map((start) => this.#startsOf(start)));
@@ -313,18 +324,16 @@ export class WindowCloser implements RebuildTarget {
     this.unsaved = false;
   }
 
-  get #lengthMs(): number {
-    return this.query.plan.window.lengthMs;
+  get #window(): Window {
+    return this.query.plan.window;
   }
 
   #startsOf(start: number): TimeSpan {
-    return { from: start, to: start + this.query.plan.window.everyMs };
+    return { from: start, to: startAfter(this.#window, start) };
   }
 
   #lacksPanes(start: number, turn: TurnContext): boolean {
-    return (
-      !this.stopped && turn.coverageOf(this.query).missingIn({ from: start, to: start + this.#lengthMs }).length > 0
-    );
+    return !this.stopped && turn.coverageOf(this.query).missingIn(spanOfWindow(this.#window, start)).length > 0;
   }
 
   get #wantsEmpty(): boolean {
@@ -336,26 +345,26 @@ export class WindowCloser implements RebuildTarget {
     const { stoppedIn = Number.NEGATIVE_INFINITY } = this.#state;
     if (stoppedIn >= firstOpen) return stoppedIn;
     const pane = this.builder.paneIn(turn, firstOpen, never);
-    return pane === undefined ? never : Math.max(firstOpen, firstEndingAfter(this.query.plan.window, pane));
+    return pane === undefined ? never : Math.max(firstOpen, firstEndingAfter(this.#window, pane));
   }
 
   /** The start of the first open window that is published even if it is empty. */
   #firstEmpty(): number {
     const { emptyFrom } = this.#state;
     if (emptyFrom === null || !this.#wantsEmpty) return never;
-    return Math.max(this.closing.firstOpen, firstEndingAfter(this.query.plan.window, emptyFrom));
+    return Math.max(this.closing.firstOpen, firstEndingAfter(this.#window, emptyFrom));
   }
 
   /** On a manual clock, a revision is due as soon as a seal covers it. */
   #nextRevision({ clock, revisableThrough }: TurnContext): { start: number; dueAt: number } | undefined {
-    const next = this.closing.revisions.next(revisableThrough - this.#lengthMs);
+    const next = this.closing.revisions.next(lastEndingBy(this.#window, revisableThrough));
     return next && { ...next, dueAt: clock === "manual" ? 0 : Math.max(next.dueAt, this.#revisionThrottle.freeAt) };
   }
 
   /** Schedules a revision of each incomplete window whose missing leaves have since reported past its end. */
   #scheduleCompleted(turn: TurnContext): void {
     this.#state.incomplete = this.#state.incomplete.filter((start) => {
-      const end = start + this.#lengthMs;
+      const end = this.closing.endOf(start);
       const lacking = turn.lacksReadings(start, end) || turn.awaitsLeaf(end) || this.#isRebuilding(start);
       if (!lacking) this.closing.revisions.schedule(start, turn.now);
       this.unsaved ||= !lacking;
@@ -370,7 +379,7 @@ export class WindowCloser implements RebuildTarget {
   /** Builds and sends a window's first closed result, or a revision of it. */
   #publish(start: number, turn: TurnContext, evenIfEmpty: boolean, stepsMax: number): BuiltResult {
     const state = this.#state;
-    const end = start + this.#lengthMs;
+    const end = this.closing.endOf(start);
     const wasIncomplete = state.incomplete.includes(start);
     const complete = !wasIncomplete && !turn.lacksReadings(start, end);
     const isFirst = !this.closing.isClosed(start);
@@ -413,7 +422,7 @@ export class WindowCloser implements RebuildTarget {
   /** Gives up a revision. The history keeps the window's last rows, marked incomplete. */
   abandon(start: number, turn: TurnContext): void {
     const { name: query, version } = this.query;
-    const [revision, end] = [this.revisionLog.nextRevision(start), start + this.#lengthMs];
+    const [revision, end] = [this.revisionLog.nextRevision(start), this.closing.endOf(start)];
     this.revisionLog.markUsed(start, revision);
     const result = unmadeRevision({ query, version, start, end, revision, madeAt: turn.now });
     this.#dispatcher.sendToOperator(this.query, result, this.progress.at(turn));
@@ -425,6 +434,6 @@ export class WindowCloser implements RebuildTarget {
   }
 
   #closableCurrent({ clock, present }: TurnContext): number | undefined {
-    return closableCurrent(this.query.plan.window, clock === "manual" ? present : undefined);
+    return closableCurrent(this.#window, clock === "manual" ? present : undefined);
   }
 }
