@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { limits } from "../../core/protocol/limits.ts";
-import { addConnectionOptions, addParsingOptions, checkedName, wholeNumber } from "./options.ts";
+import { addConnectionOptions, addParsingOptions, checkedName, duration, wholeNumber } from "./options.ts";
 
 export function defineReplay(program: Command): void {
   const command = program
@@ -14,6 +14,12 @@ export function defineReplay(program: Command): void {
     .addOption(
       new Option("--max-groups <number>", `the groups that a window keeps (default: ${limits.groupsMax})`)
         .argParser(wholeNumber(1, limits.groupsMax))
+        .conflicts("stream"),
+    )
+    .addOption(new Option("--timezone <zone>", "the zone of SQL that names none (default: UTC)").conflicts("stream"))
+    .addOption(
+      new Option("--max-gap <duration>", "how long a value holds at most (default: 24h)")
+        .argParser(duration)
         .conflicts("stream"),
     )
     .option("--json", "print a result or a row a line")

@@ -6,8 +6,8 @@ import { historyLines } from "./results.ts";
 import { table } from "./table.ts";
 
 /** An answer of `/v1/sql` as a table for people. */
-export function answerLines(answer: SqlAnswer, names: readonly string[] = columnsOf(answer)): string[] {
-  if (answer.results) return historyLines(answer.results, names);
+export function answerLines(answer: SqlAnswer, names: readonly string[] = columnsOf(answer), zone?: string): string[] {
+  if (answer.results) return historyLines(answer.results, names, zone);
   const rows = rowsOf(answer).map((row) => [
     ...names.map((name) => getColumn(row, name)),
     row === answer.other ? "all other groups" : "",

@@ -1,3 +1,4 @@
+import { Temporal } from "temporal-polyfill";
 import type { AlertMessage, Result, Row, StreamDetails } from "../../client/index.ts";
 import { tableRowsOf } from "../../core/export/table.ts";
 import { table } from "./table.ts";
@@ -5,13 +6,19 @@ import { counted } from "./text.ts";
 
 /**
  * Closed windows as one table, with a line for each row. An empty result gets a line if it is incomplete or flagged.
+ * Their bounds are shown as the clocks of `zone` show them.
  */
-export function historyLines(results: readonly Result[], names: readonly string[]): string[] {
+export function historyLines(results: readonly Result[], names: readonly string[], zone = "UTC"): string[] {
   const rows = results.flatMap((result) =>
     tableRowsOf(result).map((row) => {
       const kind = row === result.other ? ["all other groups"] : result.rows.length === 0 ? ["no rows"] : [];
       const note = [...kind, ...caveatsOf(result)].join(", ");
-      return [result.start, result.end, ...names.map((name) => (Object.hasOwn(row, name) ? row[name]! : null)), note];
+      return [
+        localTime(result.start, zone),
+        localTime(result.end, zone),
+        ...names.map((name) => (Object.hasOwn(row, name) ? row[name]! : null)),
+        note,
+      ];
     }),
   );
   return rows.length === 0 ? [] : table(["start", "end", ...names, ""], rows);
@@ -55,6 +62,11 @@ export function pairsOf(row: Row): string {
   return Object.entries(row)
     .map(([name, value]) => `${name}=${JSON.stringify(value)}`)
     .join(" ");
+}
+
+/** Still ISO 8601, so it can be given back as a time. */
+function localTime(time: string, zone: string): string {
+  return zone === "UTC" ? time : Temporal.Instant.from(time).toString({ timeZone: zone });
 }
 
 function caveatsOf({ complete, flags }: Result): string[] {

@@ -43,7 +43,7 @@ export async function* answersTo(api: Api, stream: string, sql: string, plan: On
 
 /** The smallest spans that can be asked about apart. Undefined if every row depends on the whole range. */
 function unitOf(plan: OncePlan): Windowing | undefined {
-  if (plan.kind === "aggregate") return plan.whole ? undefined : plan.window;
+  if (plan.kind === "aggregate") return plan.whole || plan.fill !== undefined ? undefined : plan.window;
   return plan.orderBy.length === 0 && plan.limit === undefined ? { lengthMs: 1, everyMs: 1 } : undefined;
 }
 

@@ -27,7 +27,10 @@ export function backtest(job: Job, sql: string, plan: OncePlan): Promise<void> {
       for (const result of answer.results ?? []) Object.assign(result, final);
       hasRows ||= rowsOf(answer).length > 0;
       if (job.options.json) await printJson(answerValues(answer));
-      else await print(plan.kind === "filter" ? rowsOf(answer).map(readingLine) : answerLines(answer, plan.columns));
+      else
+        await print(
+          plan.kind === "filter" ? rowsOf(answer).map(readingLine) : answerLines(answer, plan.columns, plan.zone),
+        );
     }
     warn([...warnings]);
     if (!hasRows) printStderr("The query gave no rows.");

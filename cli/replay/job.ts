@@ -9,6 +9,8 @@ export interface ReplayOptions extends Connection, Parsing {
   speed?: number;
   dedupe: boolean;
   maxGroups?: number;
+  timezone?: string;
+  maxGap?: string;
   json?: boolean;
 }
 

@@ -1,5 +1,9 @@
+import { tuningOf } from "../../core/protocol/metadata/settings.ts";
 import { checkDurations } from "../../core/sql/admission.ts";
+import { catchSqlError } from "../../core/sql/compile.ts";
+import { withDefaults } from "../../core/sql/defaults.ts";
 import { compileOnce, type OncePlan } from "../../core/sql/once.ts";
+import { readZone } from "../../core/sql/parse/zone-name.ts";
 import { apiOf } from "../api.ts";
 import { CommandError, sqlError, UsageError } from "../errors.ts";
 import { Input } from "../input/inputs.ts";
@@ -20,7 +24,8 @@ export async function replay(paths: string[], options: ReplayOptions): Promise<v
     );
   }
   if (stream === undefined && speed !== undefined) throw new UsageError("--speed needs a --stream to play into.");
-  const plan = sql === undefined ? undefined : planOf(sql);
+  const zone = zoneOf(options);
+  const plan = sql === undefined ? undefined : planOf(sql, zone);
   const report = new Report();
   const job: Job = { inputs: paths.map((path) => Input.ofPath(path, interruption)), options, report };
 
@@ -35,9 +40,17 @@ export async function replay(paths: string[], options: ReplayOptions): Promise<v
   if (report.incomplete) throw new CommandError("Some of the input could not be read, and is left out.");
 }
 
-function planOf(sql: string): OncePlan {
+function zoneOf({ timezone = "UTC" }: ReplayOptions): string {
+  const zone = catchSqlError(timezone, () => readZone(timezone, 0));
+  if (!zone.ok) throw new UsageError(`--timezone: ${zone.message}`);
+  return zone.value;
+}
+
+/** The plan that the server will make, as far as its windows and columns go. */
+function planOf(sql: string, timezone: string): OncePlan {
   const checked = checkDurations(sql);
-  const compiled = checked.ok ? compileOnce(sql) : checked;
+  const whole = checked.ok ? withDefaults(sql, { ...tuningOf({}), timezone, nowMs: Date.now() }) : checked;
+  const compiled = whole.ok ? compileOnce(whole.value) : whole;
   if (!compiled.ok) throw sqlError(sql, compiled);
   return compiled.value;
 }

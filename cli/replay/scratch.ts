@@ -19,7 +19,8 @@ export async function withScratchStream(
 ): Promise<void> {
   const stream = `replay-${randomBytes(6).toString("hex")}`;
   const createAndWork = async (api: Api) => {
-    await api.streams.put(stream, { clock: "manual", dedupe: options.dedupe, maxGroups: options.maxGroups });
+    const { dedupe, maxGroups, timezone, maxGap } = options;
+    await api.streams.put(stream, { clock: "manual", dedupe, maxGroups, timezone, maxGap });
     await work(api, stream);
   };
 

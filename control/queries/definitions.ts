@@ -10,11 +10,11 @@ import { admitQuery, reserveRoom } from "./admission.ts";
 import type { BoundSql } from "./binding.ts";
 import { planDerivedQuery } from "./derived-planning.ts";
 import { isSameVersion, streamsReadBy } from "./installation.ts";
-import { describeRendezvous, warningsFor } from "./plans.ts";
+import { clausesOf, describeRendezvous, textOf, warningsFor } from "./plans.ts";
 import { windowLengthsOf } from "./results/results.ts";
 
 /** A query's SQL, bound to what it reads. */
-export type Definition = Pick<QueryEntry, "sql" | "stream" | "inputs" | "blueprint" | "backfill">;
+export type Definition = Pick<QueryEntry, "sql" | "stream" | "written" | "inputs" | "blueprint" | "backfill">;
 
 const defaultBackfill: Backfill = "recent";
 
@@ -28,7 +28,9 @@ interface PreparedQuery {
 /** A request to save a query. `before` is its current entry, and `incarnation` the id to use if it is new. */
 export interface QueryRequest {
   name: string;
+  /** These two are as in the entry. */
   sql: string;
+  written: string | undefined;
   region: Region;
   /** Undefined if the request does not say. */
   backfill?: Backfill | undefined;
@@ -42,7 +44,7 @@ export async function prepareStreamQuery(
   request: QueryRequest,
   plan: AggregatePlan,
 ): Promise<PreparedQuery> {
-  const { name, sql, region, incarnation, before, backfill = defaultBackfill } = request;
+  const { name, sql, written, region, incarnation, before, backfill = defaultBackfill } = request;
   const { incarnation: id = incarnation, version = 0, createdAt = caller.now(), operator = null } = before ?? {};
   const query = { id, name, version: version + 1, sql, createdAt, operator };
   // SQL that even an empty stream would refuse must not create one.
@@ -50,7 +52,7 @@ export async function prepareStreamQuery(
     admitQuery(newDirectory(caller, plan.from, {}, region), query, caller.now());
   const { directory, warnings } = await streamOf(caller, plan, region);
   const stream = { kind: "stream", name: directory.stream, incarnation: directory.incarnation } as const;
-  const definition = { sql, stream, inputs: [], blueprint: null, backfill };
+  const definition = { sql, ...(written !== undefined && { written }), stream, inputs: [], blueprint: null, backfill };
   if (!before) admitQuery(directory, query, caller.now());
   await flushLeaves(caller, directory);
   const { tally, host } = await describeRendezvous(caller, directory);
@@ -71,14 +73,25 @@ export async function prepareDerivedQuery(
 export function isSameDefinition(entry: QueryEntry, definition: Definition, plan: ResultPlan): boolean {
   const reads = ({ stream, inputs }: Definition) =>
     [stream?.incarnation, ...inputs.map(({ operator }) => operator)].join();
-  return reads(entry) === reads(definition) && resultPlanOf(entry).canonical === plan.canonical;
+  // A clause in the user's own text stays when the stream's setting changes, so it counts even if the two agree.
+  const states = (each: Definition) => {
+    const { timezone, maxGapMs } = clausesOf(textOf(each));
+    return [timezone, maxGapMs].join();
+  };
+  return (
+    reads(entry) === reads(definition) &&
+    resultPlanOf(entry).canonical === plan.canonical &&
+    states(entry) === states(definition)
+  );
 }
 
 export function nextVersionOf(entry: QueryEntry, definition: Definition): QueryEntry {
-  const { sql, stream, inputs, blueprint, backfill = defaultBackfill } = definition;
+  const { sql, written, stream, inputs, blueprint, backfill = defaultBackfill } = definition;
+  const { written: _, ...kept } = entry;
+  const texts = { sql, ...(written !== undefined && { written }) };
   const former = [...new Set(streamsReadBy(entry))].filter((other) => other !== stream?.incarnation);
   const earlierWindows = windowLengthsOf(entry);
-  return { ...entry, version: entry.version + 1, sql, stream, inputs, blueprint, backfill, former, earlierWindows };
+  return { ...kept, version: entry.version + 1, ...texts, stream, inputs, blueprint, backfill, former, earlierWindows };
 }
 
 /** Stores a query's next version. Null if another request has changed it since `entry` was read. */

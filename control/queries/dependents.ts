@@ -9,6 +9,7 @@ import type { QueryEntry } from "../../core/protocol/metadata/directory.ts";
 import { alertsName } from "../../core/protocol/names.ts";
 import { formatDuration } from "../../core/protocol/time.ts";
 import type { Shape } from "../../core/sql/plan/derived/plan.ts";
+import { isSameWindowing } from "../../core/windows/bounds.ts";
 import type { Caller } from "../../runtime/port.ts";
 
 export const tooDeep = `Queries over queries may stand ${limits.queryLevelsMax} high at most.`;
@@ -85,7 +86,7 @@ export class Dependents {
     for (const reader of this.readersOf(name)) {
       const was = reader.inputs.find((input) => input.name === name)!.shape.window;
       const advice = `Delete or change ${reader.name} first.`;
-      if (was.lengthMs !== window.lengthMs || was.everyMs !== window.everyMs) {
+      if (!isSameWindowing(was, window)) {
         const written = `${formatDuration(was.lengthMs)} EVERY ${formatDuration(was.everyMs)}`;
         throw inUse(`Query ${reader.name} needs ${name} to keep its WINDOW ${written}. ${advice}`);
       }

@@ -3,11 +3,12 @@ import { Failure, tooExpensive } from "../../cluster/errors.ts";
 import { askRendezvous } from "../../cluster/failure-detection/failover-client.ts";
 import { groupsMaxOf } from "../../core/folds/query-set.ts";
 import type { Tally } from "../../core/protocol/data/parcel.ts";
-import type { Directory } from "../../core/protocol/metadata/directory.ts";
+import type { Directory, QueryEntry } from "../../core/protocol/metadata/directory.ts";
 import { tuningOf } from "../../core/protocol/metadata/settings.ts";
 import { hostIn } from "../../core/protocol/names.ts";
 import type { Host } from "../../core/protocol/regions.ts";
 import { type Compiled, compile } from "../../core/sql/compile.ts";
+import { type Defaults, statedIn, withDefaults } from "../../core/sql/defaults.ts";
 import type { AggregatePlan, Plan } from "../../core/sql/plan/plan.ts";
 import { Cache } from "../../runtime/cache/cache.ts";
 import type { Caller } from "../../runtime/port.ts";
@@ -36,6 +37,22 @@ export function planOf(sql: string): Plan {
   const plan = orFailure(compile(sql));
   plans.set(sql, plan, sql.length * planBytesPerCharacter);
   return plan;
+}
+
+/** The SQL that runs for a user's text over a stream with those defaults, and that text if it differs. */
+export function textsOf(text: string, defaults: Defaults): { sql: string; written: string | undefined } {
+  const sql = orFailure(withDefaults(text, defaults));
+  return { sql, written: sql === text ? undefined : text };
+}
+
+/** A query's SQL as its author wrote it. */
+export const textOf = ({ sql, written = sql }: { sql: string; written?: string | undefined }) => written;
+
+export const clausesOf = (sql: string) => orFailure(statedIn(sql));
+
+/** The zone of a query's windows and time functions. */
+export function zoneOf(entry: QueryEntry): string {
+  return clausesOf(entry.sql).timezone ?? "UTC";
 }
 
 /** For SQL that is already known to be an aggregate over a stream. */

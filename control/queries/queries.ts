@@ -3,6 +3,7 @@ import { isBehind, requireReachable } from "../../cluster/operators/client.ts";
 import { catalogEntries, nameRegister, readQueryEntry } from "../../cluster/registers/client.ts";
 import type { OperatorStatus } from "../../core/protocol/messages/operators.ts";
 import type { Backfill, QueryEntry } from "../../core/protocol/metadata/directory.ts";
+import { tuningOf } from "../../core/protocol/metadata/settings.ts";
 import type { Region } from "../../core/protocol/regions.ts";
 import { compile } from "../../core/sql/compile.ts";
 import type { AggregatePlan } from "../../core/sql/plan/plan.ts";
@@ -14,9 +15,10 @@ import { bindSql, type UnboundSql } from "./binding.ts";
 import { Dependents } from "./dependents.ts";
 import { discardQuery, isQuery, reconcileQuery } from "./installation.ts";
 import { finishDisplacing, redirectReader } from "./placeholders.ts";
-import { installedPlanOf, sqlFailure, warningsFor } from "./plans.ts";
+import { installedPlanOf, sqlFailure, textsOf, warningsFor } from "./plans.ts";
 import { type FoundQuery, promptStatus, resolveQuery, whyQueryStopped } from "./results/results.ts";
 import { type SavedQuery, saveQuery } from "./save.ts";
+import { followMaxGap } from "./stream-defaults.ts";
 
 export async function listQueries(caller: Caller): Promise<QueryEntry[]> {
   return (await catalogEntries(caller)).filter((entry) => entry.kind === "query").filter(({ deleted }) => !deleted);
@@ -43,6 +45,8 @@ export async function inspectQuery(caller: Caller, name: string): Promise<Inspec
     const fault = await redirectReader(caller, entry);
     return fault === undefined ? inspectQuery(caller, name) : { entry, warnings: [fault] };
   }
+  const followed = await followMaxGap(caller, entry);
+  if (followed.entry.version > entry.version) return inspectQuery(caller, name);
   const found = await resolveQuery(caller, entry);
   if (!found) throw notFound("query", name);
   const unused = from?.kind === "stream" && from.placeholder ? [placeholderWarning(from.name)] : [];
@@ -53,6 +57,7 @@ export async function inspectQuery(caller: Caller, name: string): Promise<Inspec
   const warnings = [
     ...ofStop,
     ...ofChange,
+    ...followed.warnings,
     ...unused,
     ...(status?.warnings ?? []),
     ...(await warningsOf(caller, found)),
@@ -95,19 +100,24 @@ export async function putQuery(
   region: Region,
   backfill?: Backfill,
 ): Promise<SavedQuery> {
-  const asked = { name, sql, region, backfill, incarnation: randomId(caller) };
+  const asked = { name, sql, written: undefined, region, backfill, incarnation: randomId(caller) };
   const again = () => putQuery(caller, name, sql, region, backfill);
   const bound = await bindSql(caller, sql);
   if ("plan" in bound) return (await saveQuery(caller, asked, bound.plan, bound)) ?? again();
-  const plan = aggregatePlanOf(sql, name, bound);
+  // Mistakes are looked for in the user's own text first.
+  const own = aggregatePlanOf(sql, name, bound);
+  const texts = textsOf(sql, tuningOf(bound.stream?.settings ?? {}));
+  const plan = texts.sql === sql ? own : aggregatePlanOf(texts.sql, name, bound);
   // Unless it is a stream that is in use, what the SQL names may become a query at any moment.
   const sourceBecameQuery = async () => !bound.stream && (await isQuery(caller, plan.from));
-  const saved = await saveQuery(caller, asked, plan, undefined).catch(async (error) => {
+  const saved = await saveQuery(caller, { ...asked, ...texts }, plan, undefined).catch(async (error) => {
     if (error instanceof Failure && (await sourceBecameQuery())) return null;
     throw error;
   });
   if (!saved) return again();
-  return (await sourceBecameQuery()) ? { ...saved, ...(await inspectQuery(caller, name)) } : saved;
+  if (await sourceBecameQuery()) return { ...saved, ...(await inspectQuery(caller, name)) };
+  const { entry, warnings } = await followMaxGap(caller, saved.entry);
+  return { ...saved, entry, warnings: [...saved.warnings, ...warnings] };
 }
 
 export async function deleteQuery(caller: Caller, name: string): Promise<void> {

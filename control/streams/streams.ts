@@ -10,7 +10,7 @@ import { noMatching } from "../../core/matching/partition/partitions.ts";
 import type { StreamTotals } from "../../core/protocol/messages/messages.ts";
 import { gone } from "../../core/protocol/messages/reply.ts";
 import type { CatalogEntry, Directory, StreamEntry } from "../../core/protocol/metadata/directory.ts";
-import { changeSettings, type Settings, type SettingsChange, tuningOf } from "../../core/protocol/metadata/settings.ts";
+import { type Settings, tuningOf } from "../../core/protocol/metadata/settings.ts";
 import { rendezvousName } from "../../core/protocol/names.ts";
 import type { Region } from "../../core/protocol/regions.ts";
 import { earliestMs } from "../../core/protocol/time.ts";
@@ -20,9 +20,8 @@ import { initialTree } from "../../core/tree/tree.ts";
 import { fanOut, randomId } from "../../runtime/calls.ts";
 import type { Caller } from "../../runtime/port.ts";
 import { isRejection } from "../queries/admission.ts";
-import { configureOperator, isQuery } from "../queries/installation.ts";
+import { isQuery } from "../queries/installation.ts";
 import { eraseStream } from "./deletion.ts";
-import { closedWindowsWarning, withSettings } from "./settings-change.ts";
 
 /** Null if there is no such stream. A deletion that was interrupted is finished on the way. */
 export async function findStream(caller: Caller, name: string): Promise<Directory | null> {
@@ -91,29 +90,6 @@ async function createStream(
   if (entry?.kind === "query") throw nameTaken(name, "query");
   if (!entry && refusal) throw refusal;
   return null;
-}
-
-export async function putStream(
-  caller: Caller,
-  name: string,
-  change: SettingsChange,
-  region: Region,
-): Promise<{ directory: Directory; created: boolean; warnings: string[] }> {
-  const found = await ensureStream(caller, name, region, changeSettings({}, change));
-  if (found.created) return { ...found, warnings: [] };
-  const retimed = change.lateness !== undefined || change.clock !== undefined;
-  const { settings, queries } = found.directory;
-  const stopsClock = change.clock === "manual" && settings.clock !== "manual" && queries.length > 0;
-  const hasResults = stopsClock && (await describeStream(caller, found.directory)).tally.counts.accepted > 0;
-  const directory = await changeDirectory(caller, found.directory.incarnation, (current) =>
-    withSettings(current, changeSettings(current.settings, change), caller.now()),
-  );
-  if (!directory) throw failureOf(gone);
-  const ofOperators = [change.retention, change.wait, change.replicas, change.replicaPlacement];
-  if (retimed || ofOperators.some((setting) => setting !== undefined)) {
-    await fanOut(directory.queries, (query) => configureOperator(caller, directory, query));
-  }
-  return { directory, created: false, warnings: hasResults ? [closedWindowsWarning] : [] };
 }
 
 export async function describeStream(caller: Caller, directory: Directory): Promise<StreamTotals> {

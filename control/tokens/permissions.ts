@@ -7,19 +7,20 @@ import { applyFenceToSql } from "../../core/sql/fence.ts";
 import type { Plan } from "../../core/sql/plan/plan.ts";
 import { orFailure, planOf } from "../queries/plans.ts";
 
-/** Throws unless an issued token may subscribe with this SQL. Returns the SQL to run, with the token's fence added. */
-export function permittedSql(
-  sql: string,
-  credential: Credential,
-  scope: "read" | "history" = "read",
-): { sql: string; plan: Plan } {
+/** Throws unless an issued token may subscribe with this SQL. The plan is that of the text alone, with no fence. */
+export function permittedPlan(sql: string, credential: Credential, scope: "read" | "history"): Plan {
   if (orFailure(inputsOf(sql)).length > 1) throw forbidden("SQL that joins or unites queries needs the admin token.");
   orFailure(checkDurations(sql));
   const plan = planOf(sql);
   if (!credential[scope]?.includes(plan.from)) throw outOfScope(scope, plan.from);
   if (plan.kind === "aggregate" && plan.window.everyMs < limits.tokenWindowMsMin)
     throw forbidden(`Windows less than ${limits.tokenWindowMsMin}ms apart need the admin token.`);
-  if (credential.where === undefined) return { sql, plan };
+  return plan;
+}
+
+/** The SQL to run for a subscriber, with its token's fence added. Undefined stands for the admin token. */
+export function withFence(sql: string, credential: Credential | undefined): { sql: string; plan: Plan } {
+  if (credential?.where === undefined) return { sql, plan: planOf(sql) };
   const restricted = applyFenceToSql(sql, credential.where);
   if (restricted.ok) return restricted.value;
   throw new Failure(400, restricted.code, `With this token's "where" added: ${restricted.message}`);

@@ -15,12 +15,12 @@ import { reportCells } from "../../control/reports/cells.ts";
 import { explainQuery } from "../../control/reports/explain.ts";
 import { abandonCell } from "../../control/streams/abandon.ts";
 import { deleteStream } from "../../control/streams/deletion.ts";
+import { putStream } from "../../control/streams/settings-change.ts";
 import { forgetSource, listSources } from "../../control/streams/sources.ts";
 import {
   describeStream,
   ensureStream,
   findStreamForWrite,
-  putStream,
   requireStream,
   sealStream,
 } from "../../control/streams/streams.ts";

@@ -4,6 +4,8 @@ import { isDelimiter, isEncoding, isTimeZone } from "../../core/formats/decode.t
 import { parseIsoTime } from "../../core/formats/time/iso.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import { regions } from "../../core/protocol/regions.ts";
+import { catchSqlError } from "../../core/sql/compile.ts";
+import { readZone } from "../../core/sql/parse/zone-name.ts";
 import { bodyObject, duration, durationOrForever, oneOf, text, textList, whole } from "./request-schemas.ts";
 
 const fieldName = text((name) => name.length > 0 && name.length <= limits.nameBytesMax, "must be the name of a field");
@@ -27,6 +29,17 @@ const parsing = {
 const isoPattern = /^\d{4}-\d\d-\d\d(T\d\d:\d\d(:\d\d(\.\d{1,3})?)?(Z|[+-]\d\d:\d\d))?$/;
 const isDateOrTime = (given: string) => isoPattern.test(given) && parseIsoTime(given) === Date.parse(given);
 
+const zoneRule = 'must be an IANA time zone such as "Europe/Oslo"';
+const checkZone = (name: string) => catchSqlError(name, () => readZone(name, 0));
+const zone = text(
+  (name) => checkZone(name).ok,
+  zoneRule,
+  ({ input }) => {
+    const checked = checkZone(String(input));
+    return checked.ok ? zoneRule : `${zoneRule}. ${checked.message}`;
+  },
+);
+
 const settings = {
   wait: duration("0s", "365d"),
   lateness: duration("0s", "36500d"),
@@ -38,7 +51,7 @@ const settings = {
   region: oneOf(regions),
   retention: durationOrForever("1ms", "36500d"),
   readingRetention: durationOrForever("1ms", "36500d"),
-  timezone: parsing.inputTimezone,
+  timezone: zone,
   maxGap: duration("1ms", "366d"),
   maxGroups: whole(1, limits.groupsMax),
   cellCapacity: whole(1, 1_000_000_000),

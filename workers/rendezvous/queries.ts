@@ -1,4 +1,5 @@
 import { z } from "@hono/zod-openapi";
+import { textOf, zoneOf } from "../../control/queries/plans.ts";
 import { deleteQuery, inspectQuery, listQueries, putQuery } from "../../control/queries/queries.ts";
 import { requireQuery } from "../../control/queries/results/results.ts";
 import { explainQuery } from "../../control/reports/explain.ts";
@@ -14,6 +15,7 @@ import { Routes } from "../http/routes.ts";
 const Query = named("Query", {
   name: z.string(),
   sql: z.string(),
+  timezone: z.string().describe("The zone of its windows and time functions, fixed when it was saved."),
   version: z.int(),
   stream: z.string().nullable().describe("Null if it reads other queries, which are then its `inputs`."),
   inputs: strings,
@@ -97,7 +99,8 @@ function backfillOf(entry: QueryEntry, reported: OperatorStatus["backfill"]) {
   return { from: from > earliestMs ? formatTime(from) : null, progress, done };
 }
 
-function summaryOf({ name, sql, version, stream, inputs, createdAt }: QueryEntry) {
+function summaryOf(entry: QueryEntry) {
+  const { name, version, stream, inputs, createdAt } = entry;
   const reads = { stream: stream?.name ?? null, inputs: inputs.map((input) => input.name) };
-  return { name, sql, version, ...reads, createdAt: formatTime(createdAt) };
+  return { name, sql: textOf(entry), timezone: zoneOf(entry), version, ...reads, createdAt: formatTime(createdAt) };
 }

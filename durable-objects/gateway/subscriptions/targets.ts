@@ -1,15 +1,16 @@
 import { Failure, forbidden, notFound, outOfScope } from "../../../cluster/errors.ts";
 import { requireAlert } from "../../../control/alerts/alerts.ts";
 import { bindSql } from "../../../control/queries/binding.ts";
-import { planOf, requireAffordable } from "../../../control/queries/plans.ts";
+import { planOf, requireAffordable, textsOf } from "../../../control/queries/plans.ts";
 import { type FoundQuery, requireQuery } from "../../../control/queries/results/results.ts";
 import { requireStream, streamOf } from "../../../control/streams/streams.ts";
-import { permittedSql } from "../../../control/tokens/permissions.ts";
+import { permittedPlan, withFence } from "../../../control/tokens/permissions.ts";
 import { type Conditions, restrictionOf, resultFenceOf } from "../../../control/tokens/result-fence.ts";
 import { resultPlanOf } from "../../../core/folds/query-set.ts";
 import { digest } from "../../../core/protocol/hash.ts";
 import { readingsTopic } from "../../../core/protocol/messages/delivery.ts";
 import type { Directory } from "../../../core/protocol/metadata/directory.ts";
+import { tuningOf } from "../../../core/protocol/metadata/settings.ts";
 import type { Credential } from "../../../core/protocol/metadata/tokens.ts";
 import { incarnationOf, namePattern } from "../../../core/protocol/names.ts";
 import type { Region } from "../../../core/protocol/regions.ts";
@@ -104,13 +105,14 @@ async function sqlTarget(
     const topic = incarnationOf(upstream.operator);
     return { upstream, topic, sql: interest.sql, inputs, signature, plan, warnings: [] };
   }
-  const { sql, plan } = credential
-    ? permittedSql(interest.sql, credential, wantsPast ? "history" : "read")
-    : { sql: interest.sql, plan: planOf(interest.sql) };
+  const { from } = credential
+    ? permittedPlan(interest.sql, credential, wantsPast ? "history" : "read")
+    : planOf(interest.sql);
+  // Unlike the admin token, an issued token does not create a stream by subscribing to it.
+  const known = credential ? await requireStream(caller, from) : bound?.stream;
+  const { sql, plan } = withFence(textsOf(interest.sql, tuningOf(known?.settings ?? {})).sql, credential);
   requireAffordable(whyRefused(plan.cost, allowance));
   checkWhere(interest, plan, allowance);
-  // Unlike the admin token, an issued token does not create a stream by subscribing to it.
-  const known = credential ? await requireStream(caller, plan.from) : bound?.stream;
   const { directory, warnings } = known ? { directory: known, warnings: [] } : await streamOf(caller, plan, region);
   if (plan.kind === "filter") return { upstream: { directory }, topic: readingsTopic, sql, plan, warnings };
   const backfill = !credential || wantsPast ? "open" : "none";

@@ -1,5 +1,5 @@
 import { changeDirectory } from "../../../cluster/directory/client.ts";
-import { putStream } from "../../../control/streams/streams.ts";
+import { putStream } from "../../../control/streams/settings-change.ts";
 import { hostIn } from "../../../core/protocol/names.ts";
 import type { Region } from "../../../core/protocol/regions.ts";
 import { leavesOf, type Tree } from "../../../core/tree/tree.ts";
