@@ -1,4 +1,5 @@
 /* The Worker's entry point: the HTTP routes, the cron trigger and the Durable Object classes. */
+
 import { OpenAPIHono } from "@hono/zod-openapi";
 import { warmUpSql } from "../core/sql/warm-up.ts";
 import { runCron } from "../durable-objects/watchdog/cron.ts";
@@ -22,6 +23,7 @@ import { usageRoutes } from "./operation/usage.ts";
 import { alertGroupRoutes } from "./rendezvous/alert-groups.ts";
 import { alertPreviewRoutes } from "./rendezvous/alert-preview.ts";
 import { alertRoutes } from "./rendezvous/alerts.ts";
+import { attributeRoutes } from "./rendezvous/attributes.ts";
 import { notificationRoutes } from "./rendezvous/notifications.ts";
 import { queryRoutes } from "./rendezvous/queries.ts";
 import { resultRoutes } from "./rendezvous/results.ts";
@@ -41,7 +43,7 @@ const app = new OpenAPIHono<Edge>({ strict: false });
 const routesByTag = {
   Readings: [readingRoutes, influxRoutes],
   "Stored readings": [storedReadingRoutes, sqlRoutes],
-  Streams: [streamRoutes, treeRoutes, sourceRoutes],
+  Streams: [streamRoutes, treeRoutes, sourceRoutes, attributeRoutes],
   Queries: [queryRoutes, resultRoutes],
   Subscriptions: [subscribeRoutes],
   Alerts: [alertRoutes, alertGroupRoutes, alertPreviewRoutes, notificationRoutes],

@@ -2,6 +2,7 @@ import { FirstReadings } from "../../core/archive/first-readings.ts";
 import { endOf, inOrder, isEmpty, millisecondOf, since, startOf, until } from "../../core/archive/order.ts";
 import { type Bounds, pruned } from "../../core/archive/pruning.ts";
 import type { Position } from "../../core/archive/reading-keys.ts";
+import { wholeBatch } from "../../core/archive/rows.ts";
 import { conditionPlan } from "../../core/archive/scan-sql.ts";
 import { overlap, type TimeSpan, within } from "../../core/archive/spans.ts";
 import { Batch } from "../../core/batch/batch.ts";
@@ -9,6 +10,8 @@ import type { ScanPlan, Segment, Selection } from "../../core/protocol/data/arch
 import { sizes } from "../../core/protocol/limits.ts";
 import type { Order, ReadingRange, SortedReadings } from "../../core/protocol/messages/scanner.ts";
 import { stepsOf } from "../../core/sql/cost.ts";
+import { AttributeReader } from "../attributes/reader.ts";
+import { askRendezvous } from "../failure-detection/failover-client.ts";
 import { type Page, Pager } from "./pager.ts";
 import type { Slices } from "./slices.ts";
 import { runTasks, type ScanContext } from "./tasks.ts";
@@ -29,10 +32,14 @@ export async function* scanReadings(
   { order, where, sources, fields, limit }: ReadingsRequest,
   after: Position | undefined,
 ): AsyncGenerator<Page> {
-  const { caller } = slices.context;
+  const { caller, directory, meter } = slices.context;
   const { fileReadings, graceMs } = caller.tunables;
   const condition = conditionPlan(where);
   const bounds = pruned({ span: whole, sources }, condition.where);
+  const attributes = AttributeReader.of(caller, directory, fields, (request) => {
+    meter.countCall();
+    return askRendezvous(caller, directory, "findAttributes", request);
+  });
   const pager = new Pager(whole, order, after, limit);
   const fromTime = (span: TimeSpan, timeMs: number) => since(span, startOf(millisecondOf(timeMs), order), order);
   let unread = after ? fromTime(bounds.span, after.key[0]) : bounds.span;
@@ -60,7 +67,18 @@ export async function* scanReadings(
     const sparse = sorted.batches.reduce((bytes, { length }) => bytes + length, 0) < bytesMax / 8;
     if (sorted.through) stretchReadings = sorted.batches.reduce((count, bytes) => count + new Batch(bytes).count, 0);
     else if (sparse) stretchReadings = Math.min(4 * stretchReadings, slices.readingsMax);
-    yield* pager.pages(sorted, plan.cut, isEmpty(unread) ? endOf(whole, order) : startOf(unread, order));
+    for (const page of pager.pages(sorted, plan.cut, isEmpty(unread) ? endOf(whole, order) : startOf(unread, order)))
+      yield* attributes && page.rows.length > 0 ? withAttributes(page, attributes, order) : [page];
+  }
+}
+
+/** A page's readings with their attributes, which may take several pages. The last of those has the page's span. */
+async function* withAttributes(page: Page, attributes: AttributeReader, order: Order): AsyncGenerator<Page> {
+  const startMs = startOf(page.span, order);
+  for await (const { bytes, rows } of attributes.copy(page)) {
+    const span = rows.at(-1) === page.rows.at(-1) ? page.span : { from: startMs, to: startMs };
+    const positionAfter = (row: number) => page.positionAfter(rows[row]!);
+    yield { ...wholeBatch(new Batch(bytes)), cut: page.cut, span, positionAfter };
   }
 }
 

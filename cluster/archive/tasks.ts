@@ -47,7 +47,8 @@ export async function runTasks<Answer extends { ok: true } & TaskReport>(
       const bounds = job.bounds();
       const pieces = takePieces(waiting, bounds.span, taskReadings);
       if (pieces.length === 0) return;
-      const task = { ...bounds, pieces, directoryVersion: directory.version, stepsMax: meter.left.steps, background };
+      const { version: directoryVersion, attributes } = directory;
+      const task = { ...bounds, pieces, directoryVersion, attributes, stepsMax: meter.left.steps, background };
       meter.countCall();
       const answer = await askScanner(caller, directory, "reading", (name, deadlineMs) =>
         job.call(name, task, deadlineMs),

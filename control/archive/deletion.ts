@@ -26,8 +26,9 @@ export async function deleteReadings(
     const message = "Say which readings to delete, with from, to, source or where.";
     throw new Failure(400, "invalid_parameter", message);
   }
-  const { selection, plan } = selectionOf(stream, choice, undefined);
+  const { selection: chosen, plan } = selectionOf(stream, choice, undefined);
   const directory = await requireStream(caller, stream);
+  const selection = { ...chosen, attributes: directory.attributes };
   await requireKnownFields(caller, directory, fieldsIn([plan.where]));
   if (selection.span.from >= selection.span.to) return { deleted: 0 };
   if (dryRun) return { deleted: await count({ caller, directory, credential: undefined }, selection) };

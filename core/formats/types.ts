@@ -1,4 +1,5 @@
 import type { EarlierRepeats } from "../batch/identity.ts";
+import type { Cell } from "../batch/row.ts";
 import type { ParseSettings } from "../protocol/metadata/settings.ts";
 import type { Problem } from "../protocol/schemas/replies.ts";
 
@@ -25,6 +26,20 @@ export interface DecodeOptions extends ParseSettings {
   requestKey: string;
   dedupe: boolean;
   earlierRepeats?: EarlierRepeats;
+  /** Takes the rows of a body that is not readings. No batch is made. */
+  table?: TableReader;
+}
+
+/** For any type, `text` is the value as it was spelled. The cell with the lowest `sourceRank` names the source. */
+export type TableCell = Cell & { readonly key: string; readonly sourceRank: number; readonly builtIn: boolean };
+
+/** Takes rows as they were written, NULLs included. The fields are valid only until it returns. */
+export interface TableReader {
+  /** The names that a row's source may have, best first. */
+  readonly sourceNames: readonly string[];
+  /** The columns of the CSV rows that follow. A row may leave out those that are empty. */
+  header(columns: readonly TableCell[]): void;
+  row(fields: readonly TableCell[]): Fault | undefined;
 }
 
 /** The options that come from the stream and the token, and not from the request. */

@@ -245,6 +245,15 @@ export const limits = {
   /** A source's `lastReading` leaves out the fields that do not fit in this. */
   lastReadingCharactersMax: 4 * KiB,
 
+  /** The sources of a stream that have attributes, and the names and values of one as text. Past either: 413. */
+  attributeSourcesMax: 100_000,
+  attributeBytesMax: KiB,
+  /** A stream's attributes, by name. One counts until no source has it in its history. Past it: 413. */
+  attributeNamesMax: 256,
+  /** Every value that a source has had, as JSON, and those of all a stream's sources. Past either: 413. */
+  attributeHistoryBytesMax: 16 * KiB,
+  attributeHistoryBytesPerStreamMax: GiB,
+
   /** What one leaf stores: identities, key receipts, its log and source records. Past it: 503 until some expires. */
   leafBytesMax: 8 * GiB,
   /** Readings acknowledged and not yet at the rendezvous. Past it: 429. */

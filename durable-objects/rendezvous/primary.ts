@@ -18,6 +18,7 @@ import { under } from "../../runtime/storage/keys.ts";
 import { prefixedStore } from "../../runtime/storage/prefixed.ts";
 import { Records } from "../../runtime/storage/records.ts";
 import { Archive, type ArchiveHost } from "./archive/archive.ts";
+import { AttributeTable } from "./attributes/attribute-table.ts";
 import type { StreamMarks } from "./marks/stream-marks.ts";
 import { Rebuilder } from "./rebuild/rebuilder.ts";
 import { unarchivedAnnouncer } from "./rebuild/unarchived.ts";
@@ -37,6 +38,7 @@ export class Primary extends DirectoryFollower implements ReplicatedRole, Archiv
   readonly placer: Placer;
   readonly engine: WindowEngine;
   readonly archive: Archive;
+  readonly attributes: AttributeTable;
   readonly #replicator: Replicator;
   readonly #replicaSet: RendezvousReplicas;
   readonly #splitter: BranchSplitter;
@@ -51,6 +53,7 @@ export class Primary extends DirectoryFollower implements ReplicatedRole, Archiv
     this.#splitter = new BranchSplitter(port, records, this, rootId);
     const replicated = new Records(prefixedStore(this.#replicator.store, copiedPrefix));
     this.archive = new Archive(port, replicated, this);
+    this.attributes = new AttributeTable(port, replicated, this);
     this.engine = new WindowEngine(port, replicated, this);
     const { aggregates } = this.engine;
     this.#rebuilder = new Rebuilder(port, this);
@@ -167,6 +170,7 @@ export class Primary extends DirectoryFollower implements ReplicatedRole, Archiv
       this.engine.dispatcher.pump(),
       this.#replicaSet.tick(port.now()),
       this.archive.pump(),
+      this.attributes.pump(),
     ];
     port.wakeBy(Math.min(this.engine.wakeAt, ...pumps.map((pump) => pump.checkAt(this.tuning.epochMs)), ...checks));
   }

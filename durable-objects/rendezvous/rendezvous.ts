@@ -1,5 +1,6 @@
 import { StreamObject } from "../../cluster/directory/stream-object.ts";
 import type { Standby } from "../../cluster/replication/standby.ts";
+import { withAttributes } from "../../core/attributes/changes.ts";
 import { limits } from "../../core/protocol/limits.ts";
 import type { Handlers, RefusedRequest, RequestOf, Shipment } from "../../core/protocol/messages/messages.ts";
 import { done, gone, type Refusal, unreachable } from "../../core/protocol/messages/reply.ts";
@@ -121,15 +122,26 @@ export class Rendezvous extends StreamObject<Primary | RendezvousStandby> implem
     return this.#asPrimary(0, ({ archive }) => archive.listFiles(request));
   }
 
+  changeAttributes(request: RequestOf<"rendezvous", "changeAttributes">) {
+    return this.#asPrimary(0, ({ attributes }) => attributes.change(request));
+  }
+
+  findAttributes(request: RequestOf<"rendezvous", "findAttributes">) {
+    return this.#asPrimary(0, ({ attributes }) => attributes.reads.find(request));
+  }
+
+  listAttributes(request: RequestOf<"rendezvous", "listAttributes">) {
+    return this.#asPrimary(0, ({ attributes }) => attributes.reads.list(request));
+  }
+
   bucketBytes(): number {
     return this.active instanceof Primary ? this.active.archive.bytes : 0;
   }
 
   describe() {
-    return this.#asPrimary(0, ({ archive, engine: { aggregates } }) => ({
+    return this.#asPrimary(0, ({ archive, directory, engine: { aggregates } }) => ({
       ...done,
-      tally: aggregates.tally,
-
+      tally: withAttributes(aggregates.tally, directory.attributes),
       refused: this.#refused(),
       archive: archive.summary(aggregates.tally.oldest),
     }));

@@ -1,4 +1,5 @@
 import { DamagedFile, type ReadOptions, readParquet } from "../../cluster/archive/files/parquet.ts";
+import { AttributeReader } from "../../cluster/attributes/reader.ts";
 import { fetchDirectory } from "../../cluster/directory/fetch.ts";
 import { Failure, failureOf, requireAnswer } from "../../cluster/errors.ts";
 import { askRendezvous } from "../../cluster/failure-detection/failover-client.ts";
@@ -6,8 +7,11 @@ import { decodeLogSegment } from "../../core/archive/log-segment.ts";
 import { type Rows, rowsWhere } from "../../core/archive/rows.ts";
 import { overlap } from "../../core/archive/spans.ts";
 import type { LogRange, Segment } from "../../core/protocol/data/archive.ts";
+import { sizes } from "../../core/protocol/limits.ts";
 import { gone, unreachable } from "../../core/protocol/messages/reply.ts";
 import type { Piece, Task } from "../../core/protocol/messages/scanner.ts";
+import type { AttributesVersion } from "../../core/protocol/metadata/attributes.ts";
+import type { Directory } from "../../core/protocol/metadata/directory.ts";
 import { incarnationOf } from "../../core/protocol/names.ts";
 import { formatTime } from "../../core/protocol/time.ts";
 import { retrying } from "../../runtime/calls.ts";
@@ -25,6 +29,7 @@ export class PieceReader {
   calls = 0;
   readonly #port: Port;
   readonly #task: Pick<Task, "directoryVersion" | "background">;
+  #directory: Directory | undefined;
 
   constructor(port: Port, task: Pick<Task, "directoryVersion" | "background"> = { directoryVersion: 0 }) {
     this.#port = port;
@@ -32,8 +37,32 @@ export class PieceReader {
   }
 
   /** For the same piece and options, the same readings come in the same order. */
-  read(piece: Piece, options: ReadOptions): AsyncIterable<Rows> {
-    return "segment" in piece ? this.#readFile(piece.segment, options) : this.#readLog(piece.log, piece.cell, options);
+  read(piece: Piece, options: ReadOptions, attributes?: AttributeReader): AsyncIterable<Rows> {
+    const parts =
+      "segment" in piece ? this.#readFile(piece.segment, options) : this.#readLog(piece.log, piece.cell, options);
+    // A log has many small batches, whose sources are looked up together. A Parquet file's may not outlast the next.
+    const isLog = !("segment" in piece) || piece.segment.form === "log";
+    return attributes ? attributes.joinAll(parts, isLog ? sizes.batchReadings : 0) : parts;
+  }
+
+  /** Reads those of these fields that are attributes. Undefined if none is. */
+  attributes(version: AttributesVersion | undefined, fields: readonly string[]): AttributeReader | undefined {
+    const port = this.#port;
+    return AttributeReader.of(
+      port,
+      { incarnation: incarnationOf(port.name), attributes: version },
+      fields,
+      async (request) => {
+        this.calls++;
+        this.#directory ??= await this.#fetchDirectory();
+        return askRendezvous(port, this.#directory, "findAttributes", request);
+      },
+    );
+  }
+
+  async #fetchDirectory(): Promise<Directory> {
+    const port = this.#port;
+    return (await requireAnswer(port, () => fetchDirectory(port, incarnationOf(port.name)))).directory;
   }
 
   async *#readFile(segment: Segment, options: ReadOptions, range?: LogRange): AsyncGenerator<Rows> {
@@ -70,9 +99,7 @@ export class PieceReader {
   }
 
   async *#readTrimmed(range: LogRange, options: ReadOptions): AsyncGenerator<Rows> {
-    const port = this.#port;
-    const { directory } = await requireAnswer(port, () => fetchDirectory(port, incarnationOf(port.name)));
-    const { segments } = await askRendezvous(port, directory, "locate", range);
+    const { segments } = await askRendezvous(this.#port, await this.#fetchDirectory(), "locate", range);
     // The plan has outlived its files. A new one will find the readings where they are now.
     if (!segments) throw failureOf(unreachable);
     for (const segment of segments) yield* this.#readFile(segment, options, range);

@@ -1,4 +1,5 @@
 import { writeParquet } from "../../cluster/archive/files/parquet.ts";
+import type { AttributeReader } from "../../cluster/attributes/reader.ts";
 import { splitAtGaps } from "../../core/archive/gaps.ts";
 import { segmentKey } from "../../core/archive/keys.ts";
 import { millisecondOf } from "../../core/archive/order.ts";
@@ -24,7 +25,7 @@ export async function rewriteTask(
   { segments, without, fileReadings }: RequestOf<"scanner", "rewrite">,
 ): Promise<Rewritten> {
   const reader = new PieceReader(port);
-  const remover = without && new Remover(port, without);
+  const remover = without && new Remover(port, reader, without);
   if (remover && !(await remover.picksAny(reader, segments))) return { segments: null, removed: 0, spans: [] };
 
   const kept: Rows[] = [];
@@ -79,12 +80,14 @@ class Remover {
   readonly #condition;
   readonly #options;
   readonly #pacer: Pacer;
+  readonly #attributes: AttributeReader | undefined;
 
-  constructor(port: Port, selection: Selection) {
+  constructor(port: Port, reader: PieceReader, selection: Selection) {
     this.#condition = conditionPlan(selection.where);
     const { span, sources } = pruned(selection, this.#condition.where);
     this.#options = { span, sources: sources && new Set(sources), fields: fieldsIn([this.#condition.where]) };
     this.#pacer = new Pacer(port, this.#condition);
+    this.#attributes = reader.attributes(selection.attributes, this.#options.fields);
   }
 
   /** Reads only the times, sources and fields that the selection names. */
@@ -107,8 +110,10 @@ class Remover {
 
   async #pick(read: Rows): Promise<number[]> {
     const picked: number[] = [];
-    for await (const { batch, rows } of this.#pacer.chunks({ ...read, rows: select(read, this.#options) }))
-      picked.push(...this.#condition.matching(batch, rows));
+    const selected = { ...read, rows: select(read, this.#options) };
+    for await (const part of this.#attributes?.join(selected) ?? [selected])
+      for await (const { batch, rows } of this.#pacer.chunks(part))
+        picked.push(...this.#condition.matching(batch, rows));
     return picked;
   }
 }

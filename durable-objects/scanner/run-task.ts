@@ -1,4 +1,5 @@
 import type { ReadOptions } from "../../cluster/archive/files/parquet.ts";
+import { fieldsIn } from "../../core/archive/pruning.ts";
 import type { Rows } from "../../core/archive/rows.ts";
 import type { TimeSpan } from "../../core/archive/spans.ts";
 import { sizes } from "../../core/protocol/limits.ts";
@@ -31,6 +32,7 @@ export async function runTask(port: Port, task: Task, consumer: Consumer): Promi
   const stepsMax = stepsPerCallMax / (task.background ? sizes.fanOut : 1);
   const sources = task.sources && new Set(task.sources);
   const { fields, fleeting } = consumer;
+  const attributes = reader.attributes(task.attributes, fields ?? fieldsIn([consumer.plan.where]));
   let [readings, steps] = [0, 0];
   const report = (rest: Task["pieces"]) => ({ readings, steps, bytes: reader.bytes, rest });
 
@@ -38,7 +40,7 @@ export async function runTask(port: Port, task: Task, consumer: Consumer): Promi
     if (reader.calls > callsPerCallMax) return report(task.pieces.slice(index));
     const { span, readings: skipped } = piece.resume ?? { span: consumer.span(), readings: 0 };
     let passed = 0;
-    for await (const { batch, rows } of reader.read(piece, { span, sources, fields, fleeting })) {
+    for await (const { batch, rows } of reader.read(piece, { span, sources, fields, fleeting }, attributes)) {
       const unread = rows.subarray(Math.min(rows.length, Math.max(0, skipped - passed)));
       passed += rows.length - unread.length;
       for await (const chunk of pacer.chunks({ batch, rows: unread })) {

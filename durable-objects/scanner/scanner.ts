@@ -3,6 +3,7 @@ import { FirstReadings } from "../../core/archive/first-readings.ts";
 import { IdentityFinder } from "../../core/archive/identity-finder.ts";
 import { wholeBatch } from "../../core/archive/rows.ts";
 import { conditionPlan } from "../../core/archive/scan-sql.ts";
+import { asSent } from "../../core/attributes/joined-batch.ts";
 import { Batch } from "../../core/batch/batch.ts";
 import type { Handlers, RequestOf } from "../../core/protocol/messages/messages.ts";
 import { done, type Reply } from "../../core/protocol/messages/reply.ts";
@@ -55,7 +56,8 @@ export class Scanner implements Handlers<"scanner"> {
       const report = await runTask(port, task, {
         plan,
         span: () => first.wanted(task.span),
-        add: ({ batch, rows }) => first.add({ batch, rows: plan.matching(batch, rows) }),
+        // Attributes are joined again to the few readings that are given out.
+        add: ({ batch, rows }) => first.add({ batch: asSent(batch), rows: plan.matching(batch, rows) }),
       });
       return { ...report, ...first.take() };
     });

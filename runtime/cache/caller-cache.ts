@@ -13,7 +13,7 @@ export class CallerCache<Value> {
     return this.#byCaller.get(identity)?.get(key);
   }
 
-  set({ identity }: CacheOwner, key: string, value: Value): void {
-    getOrCreate(this.#byCaller, identity, () => new Cache<Value>()).set(key, value, weigh(key, value));
+  set({ identity }: CacheOwner, key: string, value: Value, bytes = weigh(key, value)): void {
+    getOrCreate(this.#byCaller, identity, () => new Cache<Value>()).set(key, value, bytes);
   }
 }

@@ -9,6 +9,7 @@ import { deleteReadings } from "../../control/archive/deletion.ts";
 import { type ReadRequest, readReadings } from "../../control/archive/readings.ts";
 import type { Choice, Range } from "../../control/archive/selection.ts";
 import { askSql } from "../../control/archive/sql/ask.ts";
+import { listAttributes, postAttributes } from "../../control/attributes/attributes.ts";
 import { deleteQuery, inspectQuery, putQuery } from "../../control/queries/queries.ts";
 import { latestResult, requireQuery, resultHistory } from "../../control/queries/results/results.ts";
 import { reportCells } from "../../control/reports/cells.ts";
@@ -168,6 +169,14 @@ export class SimulatedWorker {
   async deleteReadings(stream: string, choice: Choice): Promise<number> {
     return (await deleteReadings(this.#caller, stream, choice)).deleted;
   }
+
+  setAttributes(stream: string, table: readonly object[], from?: number) {
+    const body = encoder.encode(JSON.stringify(table));
+    return postAttributes(this.#caller, stream, { body, options: {}, from, region });
+  }
+
+  attributes = async (stream: string, at?: number) =>
+    (await listAttributes(this.#caller, await this.directory(stream), { at, limit: 1000 })).attributes;
 
   /** The results of SQL with a WINDOW, asked once. */
   async ask(sql: string): Promise<Result[]> {

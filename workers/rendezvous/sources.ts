@@ -1,15 +1,15 @@
 import { z } from "@hono/zod-openapi";
 import { findSource, forgetSource, listSources } from "../../control/streams/sources.ts";
 import type { SourceRecord } from "../../core/protocol/data/sources.ts";
-import { limits } from "../../core/protocol/limits.ts";
 import type { Directory } from "../../core/protocol/metadata/directory.ts";
 import { Counts, isoTime, named, nextCursor, orNull, Row } from "../../core/protocol/schemas/common.ts";
 import { formatTime, parseDuration } from "../../core/protocol/time.ts";
 import { ownerOf } from "../../core/tree/slots.ts";
 import { labelOf } from "../../core/tree/tree.ts";
 import { streamOf } from "../http/context.ts";
-import { duration, pageCursor, pageLimit } from "../http/request-schemas.ts";
+import { duration } from "../http/request-schemas.ts";
 import { Routes } from "../http/routes.ts";
+import { sourceCursor, sourcePaging } from "../http/source-paging.ts";
 
 const Source = named("Source", {
   id: z.string(),
@@ -34,10 +34,7 @@ sourceRoutes.add("listSources", "GET /v1/streams/:name/sources", {
     silent: duration("0s", "36500d")
       .transform((given) => parseDuration(given)!)
       .optional(),
-    limit: pageLimit(limits.sourcesPerPageMax, limits.sourcesPerPageMax),
-    after: pageCursor(/^s([0-9a-f]{4})*$/)
-      .transform(decodeCursor)
-      .optional(),
+    ...sourcePaging,
   }),
   replies: { 200: SourcePage },
   async handle(context, input) {
@@ -49,7 +46,7 @@ sourceRoutes.add("listSources", "GET /v1/streams/:name/sources", {
     const { sources, next, complete } = await listSources(caller, directory, { after, limit, wanted });
     return context.json({
       sources: sources.map((source) => summaryOf(source, directory)),
-      next: next === null ? null : encodeCursor(next),
+      next: sourceCursor(next),
       complete,
     });
   },
@@ -74,15 +71,6 @@ sourceRoutes.add("forgetSource", "DELETE /v1/streams/:name/sources/:id", {
     return context.body(null, 204);
   },
 });
-
-/** A source's id may be any text, so a page's `next` encodes it in hex. */
-function encodeCursor(id: string): string {
-  return `s${id.replace(/[\s\S]/g, (unit) => unit.charCodeAt(0).toString(16).padStart(4, "0"))}`;
-}
-
-function decodeCursor(cursor: string): string {
-  return cursor.slice(1).replace(/.{4}/g, (digits) => String.fromCharCode(Number.parseInt(digits, 16)));
-}
 
 function summaryOf({ id, slot, lastSeen, lastReading, counts, lastProblem }: SourceRecord, { tree }: Directory) {
   return {

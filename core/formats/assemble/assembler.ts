@@ -6,7 +6,7 @@ import type { Problem } from "../../protocol/schemas/replies.ts";
 import { REPLACEMENT } from "../encoding.ts";
 import { nameTooLong, quote, readingTooLarge, textTooLong, tooLarge, tooManyFields } from "../faults.ts";
 import { TimeReader } from "../time/reader.ts";
-import type { Decoded, DecodeOptions, Fault, Refusal } from "../types.ts";
+import type { Decoded, DecodeOptions, Fault, Refusal, TableReader } from "../types.ts";
 import { Field, FieldRoles } from "./fields.ts";
 import { PartWriter } from "./parts.ts";
 import { findSource, type RequestDefaults, RowPlan } from "./row-plan.ts";
@@ -22,6 +22,7 @@ const fieldsKeptMax = 10_000;
  */
 export class Assembler {
   readonly roles: FieldRoles;
+  readonly table: TableReader | undefined;
   refusal: Refusal | undefined;
   /** The time for a reading that has none. It is the arrival time, unless a decoder shifts it. */
   defaultTimeMs: number;
@@ -49,6 +50,7 @@ export class Assembler {
 
   constructor(options: DecodeOptions) {
     this.roles = new FieldRoles(options);
+    this.table = options.table;
     this.#options = options;
     const forcedSource = options.forcedSource === undefined ? undefined : Span.of(options.forcedSource);
     this.#defaults = { source: Span.of(options.source || "unknown"), forcedSource, tags: tagCells(options) };
@@ -143,6 +145,7 @@ export class Assembler {
   }
 
   #assemble(): Fault | undefined {
+    if (this.table) return this.table.row(this.#currentFields());
     const plan = this.#plan?.reusable && this.#planFieldCount === this.#fieldCount ? this.#plan : this.#replan();
     const { row, time, timeParts } = plan;
     const rowBytes = plan.rowBytes();

@@ -3,7 +3,7 @@ import { Cell } from "../../batch/row.ts";
 import { isBuiltIn } from "../../protocol/data/reading.ts";
 import type { DecodeOptions } from "../types.ts";
 
-const defaultSourceNames = [
+export const defaultSourceNames = [
   "source",
   "sensor_id",
   "device_id",
@@ -26,8 +26,8 @@ export class FieldRoles {
   readonly #sourceNames: readonly string[];
   readonly #timeNames: readonly string[];
 
-  constructor({ sourceField, timeField }: Pick<DecodeOptions, "sourceField" | "timeField">) {
-    this.#sourceNames = sourceField ? [sourceField] : defaultSourceNames;
+  constructor({ sourceField, timeField, table }: Pick<DecodeOptions, "sourceField" | "timeField" | "table">) {
+    this.#sourceNames = table?.sourceNames ?? (sourceField ? [sourceField] : defaultSourceNames);
     this.#timeNames = timeField ? [timeField] : timeField === false ? [] : defaultTimeNames;
     // In a URL, the plus of "date+time" arrives as a space.
     const parts = timeField ? timeField.split(timeField.includes("+") ? "+" : " ").map((part) => part.trim()) : [];

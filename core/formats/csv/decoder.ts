@@ -116,6 +116,7 @@ export class CsvDecoder {
 
     this.#header = texts.map((text) => text.trim().toLowerCase());
     this.#fields = fields;
+    assembler.table?.header(fields);
     this.#sourceField = source.sourceRank === UNRANKED ? undefined : source;
     this.#timeColumn = timeColumn;
     const sourceColumn = this.#sourceField ? fields.indexOf(source) : -1;

@@ -1,5 +1,6 @@
 import type { TimeSpan } from "../../archive/spans.ts";
 import type { Calendar } from "../../windows/calendar.ts";
+import type { AttributesVersion } from "../metadata/attributes.ts";
 
 /** A sequence number for each leaf, which names an exact set of readings. A leaf that has retired is wholly in it. */
 export type Cut = Record<number, number>;
@@ -63,6 +64,8 @@ export interface Selection {
   sources?: string[] | undefined;
   /** A SQL condition, which has been checked. */
   where?: string | undefined;
+  /** What is joined to the readings before they are tested or folded. */
+  attributes?: AttributesVersion | undefined;
 }
 
 /** What a scan has read. */

@@ -10,6 +10,7 @@ import type { Transfer } from "../data/transfer.ts";
 import type { Directory, Matching, RevisionBound } from "../metadata/directory.ts";
 import type { Region } from "../regions.ts";
 import type { IndexProtocol, LeafArchiveProtocol } from "./archive.ts";
+import type { AttributesProtocol } from "./attributes.ts";
 import type { Delivery, FilterRegistration, MatchRequest, Missed, Multicast, Reach } from "./delivery.ts";
 import type { OperatorProtocol } from "./operators.ts";
 import type { RegionProtocol } from "./region.ts";
@@ -68,6 +69,7 @@ interface RoleProtocols {
       erase(request: Nothing): Reply;
     };
   rendezvous: ReplicaProtocol &
+    AttributesProtocol &
     IndexProtocol & {
       /** Copies a piece of the primary's store to a standby. `head` is the id of the last piece that it has applied. */
       mirror(request: StorePiece): Reply<{ head: string | null }>;

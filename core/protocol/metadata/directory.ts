@@ -4,6 +4,7 @@ import type { PhysicalPlan } from "../../planner/physical-plan.ts";
 import type { Shape } from "../../sql/plan/derived/plan.ts";
 import type { Replica, Tree } from "../../tree/tree.ts";
 import type { Host } from "../regions.ts";
+import type { AttributesVersion } from "./attributes.ts";
 import { type Settings, tuningOf } from "./settings.ts";
 
 /** A stream's metadata. It is changed by compare-and-swap, and each of the stream's objects keeps a copy. */
@@ -37,7 +38,9 @@ export interface Directory {
   queries: InstalledQuery[];
   /** Capacity reserved for queries' new SQL, until that SQL is installed or `until` has passed. */
   reserved?: (InstalledQuery & { until: number })[];
-  /** The version at which the queries or the group limit last changed. Parcels folded under another are refused. */
+  /** The attributes in force. Absent until the stream has had some. */
+  attributes?: AttributesVersion;
+  /** The last version to change the queries, group limit or attributes. Parcels folded under another are refused. */
   foldsVersion: number;
   watches: Watch[];
   /** By query id, for each operator that has moved or has readers: its current name, and which results it needs. */

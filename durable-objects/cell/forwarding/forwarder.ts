@@ -1,12 +1,20 @@
+import type { AttributeReader } from "../../../cluster/attributes/reader.ts";
 import type { DirectoryHolder } from "../../../cluster/directory/editor.ts";
+import { ignoreFailure } from "../../../cluster/errors.ts";
 import { type LaneFeed, Lanes, type LanesState, type Round } from "../../../cluster/multicast/lanes.ts";
-import { acceptedRows } from "../../../core/archive/rows.ts";
-import { allRows, narrowItem } from "../../../core/multicast/shares.ts";
+import { acceptedRows, wholeBatch } from "../../../core/archive/rows.ts";
+import { allRows, batchOf, narrowItem } from "../../../core/multicast/shares.ts";
 import { sizes } from "../../../core/protocol/limits.ts";
-import { type Audience, type ReadingsItem, readingsTopic } from "../../../core/protocol/messages/delivery.ts";
+import {
+  type Audience,
+  type MatchRequest,
+  type ReadingsItem,
+  readingsTopic,
+} from "../../../core/protocol/messages/delivery.ts";
 import { Verdict } from "../../../core/protocol/messages/messages.ts";
 import { watchersOf } from "../../../core/protocol/metadata/directory.ts";
 import type { Port } from "../../../runtime/port.ts";
+import { leafAttributes } from "../attributes.ts";
 import type { Log, LogEntry } from "../log/log.ts";
 import { MatcherClient } from "./matcher-client.ts";
 
@@ -18,6 +26,7 @@ export class Forwarder implements LaneFeed {
   readonly topic = readingsTopic;
   readonly hasUnlogged = false;
   readonly lanes: Lanes;
+  readonly #port: Port;
   readonly #log: Log;
   readonly #holder: DirectoryHolder;
   readonly #state: LanesState;
@@ -29,6 +38,7 @@ export class Forwarder implements LaneFeed {
   /** The leaf saves `state` at most once an epoch. */
   constructor(port: Port, log: Log, holder: DirectoryHolder, state: LanesState) {
     this.origin = port.name;
+    this.#port = port;
     this.#log = log;
     this.#holder = holder;
     this.#state = state;
@@ -68,8 +78,40 @@ export class Forwarder implements LaneFeed {
       return { through: first.through, missed: await this.lanes.sendGap(first.through, first.gap, gateways, budgetMs) };
     const { items, through } = first ? this.#collect(after) : { items: [], through: this.last };
     if (live) this.#forgetFresh();
-    const missed = await this.#matchers.ask({ items, audience: this.#audienceOf(gateways), again: !live, budgetMs });
+    const match = { items, audience: this.#audienceOf(gateways), again: !live, budgetMs };
+    const attributes = leafAttributes(this.#port, this.#holder, this.#holder.directory.attributes);
+    const missed = await (attributes
+      ? this.#askJoined(match, attributes).catch(ignoreFailure)
+      : this.#matchers.ask(match));
     return { through, missed: missed ?? gateways };
+  }
+
+  /** Attributes can make readings many times larger, so they may take several messages. */
+  async #askJoined(match: MatchRequest, attributes: AttributeReader): Promise<string[] | undefined> {
+    const parts = match.items.map((item) => wholeBatch(batchOf(item)));
+    await attributes.loadFor(parts);
+    let [items, bytes] = [[] as ReadingsItem[], 0];
+    const missed = new Set<string>();
+    const flush = async () => {
+      // A gateway that has missed some readings gets no later ones, which would then come out of order.
+      const { audience } = match;
+      const left =
+        "only" in audience
+          ? { only: audience.only.filter((gateway) => !missed.has(gateway)) }
+          : { except: [...audience.except, ...missed] };
+      const reply = await this.#matchers.ask({ ...match, items, audience: left });
+      [items, bytes] = [[], 0];
+      for (const gateway of reply ?? []) missed.add(gateway);
+      return reply !== undefined;
+    };
+    for (const [index, item] of match.items.entries()) {
+      for await (const copy of attributes.copy(parts[index]!)) {
+        items.push({ ...item, batch: copy.bytes, rows: copy.rows.map((row) => item.rows[row]!) });
+        bytes += copy.bytes.length;
+        if (bytes >= sizes.messageBytes && !(await flush())) return undefined;
+      }
+    }
+    return (await flush()) ? [...missed] : undefined;
   }
 
   madeBefore(time: number, after: number): number {

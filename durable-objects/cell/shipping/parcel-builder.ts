@@ -1,7 +1,10 @@
-import { acceptedRows } from "../../../core/archive/rows.ts";
+import type { AttributeReader } from "../../../cluster/attributes/reader.ts";
+import { acceptedRows, type Rows } from "../../../core/archive/rows.ts";
+import type { Batch } from "../../../core/batch/batch.ts";
 import { Fold } from "../../../core/folds/fold.ts";
 import { LongTextBudget } from "../../../core/folds/long-text-budget.ts";
 import type { QuerySet } from "../../../core/folds/query-set.ts";
+import { allRows } from "../../../core/multicast/shares.ts";
 import type { RangeMarks } from "../../../core/protocol/data/marks.ts";
 import {
   addCounts,
@@ -36,6 +39,7 @@ export interface BuiltParcel extends Omit<Parcel, "manifest"> {
 export class ParcelBuilder {
   readonly after: number;
   readonly querySet: QuerySet;
+  readonly #attributes: AttributeReader | undefined;
   readonly #folds: { id: string; fold: Fold }[];
   readonly #sliceLength: number;
   readonly #tally = emptyTally();
@@ -47,8 +51,10 @@ export class ParcelBuilder {
   /** The last sequence that may go into the parcel. */
   #end: number;
 
-  constructor(after: number, querySet: QuerySet, end = Number.POSITIVE_INFINITY) {
+  /** It folds no further than the first reading whose `attributes` are not at hand. */
+  constructor(after: number, querySet: QuerySet, attributes?: AttributeReader, end = Number.POSITIVE_INFINITY) {
     this.after = after;
+    this.#attributes = attributes;
     this.querySet = querySet;
     this.#folds = Array.from(querySet.folds.values(), ({ id, queries, groupsMax }) => {
       const plans = queries.map(({ plan }) => plan);
@@ -69,14 +75,24 @@ export class ParcelBuilder {
 
   /** Folds as much of an entry as fits. An entry that would leave a gap in the sequence is ignored. */
   add(entry: LogEntry): void {
-    if (entry.after > this.#through) return;
-    while (this.#through < Math.min(entry.through, this.#end)) {
-      const next = Math.min(entry.through, this.#end, this.#weighAt);
-      this.#addRows(entry, this.#through - entry.after, next - entry.after);
+    if (entry.after > this.#through || this.#through >= Math.min(entry.through, this.#end)) return;
+    const { batch, through } = this.#joined(entry);
+    while (this.#through < Math.min(through, this.#end)) {
+      const next = Math.min(through, this.#end, this.#weighAt);
+      this.#addRows(entry, batch, this.#through - entry.after, next - entry.after);
       this.#through = next;
       if (next < this.#weighAt) continue;
       this.#weighAt += this.#sliceLength;
       if (this.weight > weightMax) this.#end = next;
+    }
+  }
+
+  /** The batches of the log that it has yet to fold, from the first row that is left, as far as one parcel reaches. */
+  *unfolded(log: Log): Generator<Rows> {
+    const end = Math.min(this.#end, this.#through + refoldedMax);
+    for (const { batch, after } of log.after(this.#through)) {
+      if (after >= end) return;
+      if (batch) yield { batch, rows: allRows(batch.count).subarray(Math.max(0, this.#through - after)) };
     }
   }
 
@@ -104,13 +120,19 @@ export class ParcelBuilder {
         overspent: this.#overspent,
       };
     const shorter = Math.max(1, Math.floor((span * sizes.messageBytes) / characters / 2));
-    return new ParcelBuilder(this.after, this.querySet, this.after + shorter).finish(log);
+    return new ParcelBuilder(this.after, this.querySet, this.#attributes, this.after + shorter).finish(log);
   }
 
-  #addRows(entry: LogEntry, from: number, to: number): void {
+  /** An entry's batch with its attributes, and the last sequence for which it has them. */
+  #joined({ batch, after, through }: LogEntry): Pick<LogEntry, "batch" | "through"> {
+    if (!batch || !this.#attributes) return { batch, through };
+    const joined = this.#attributes.joinKnown({ batch, rows: allRows(batch.count).subarray(this.#through - after) });
+    return { batch: joined.batch, through: this.#through + joined.rows.length };
+  }
+
+  #addRows(entry: LogEntry, batch: Batch | null, from: number, to: number): void {
     // An entry that spans two parcels is counted in the first.
     if (from === 0) addCounts(this.#tally.counts, entry.counts);
-    const { batch } = entry;
     if (!batch) return;
     this.#marks.add(entry, from, to);
     const rows = acceptedRows(entry.verdicts, { from, to });

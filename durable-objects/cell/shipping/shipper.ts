@@ -1,8 +1,12 @@
+import type { AttributeReader } from "../../../cluster/attributes/reader.ts";
 import type { DirectoryHolder } from "../../../cluster/directory/editor.ts";
 import { announceStops } from "../../../cluster/directory/query-stops.ts";
+import { succeeds } from "../../../cluster/errors.ts";
+import { fieldsFolded } from "../../../core/attributes/changes.ts";
 import { type QuerySet, querySetOf } from "../../../core/folds/query-set.ts";
 import type { Unsure } from "../../../core/protocol/data/archive.ts";
 import type { ManifestEntry } from "../../../core/protocol/data/parcel.ts";
+import type { Directory } from "../../../core/protocol/metadata/directory.ts";
 import { never } from "../../../core/protocol/time.ts";
 import { ownsAny } from "../../../core/tree/slots.ts";
 import { isDeposed } from "../../../core/tree/tree.ts";
@@ -10,6 +14,7 @@ import { Cache } from "../../../runtime/cache/cache.ts";
 import { entryBytes } from "../../../runtime/cache/weight.ts";
 import type { Port } from "../../../runtime/port.ts";
 import { longOutage, type PumpWork, shortOutage } from "../../../runtime/pump.ts";
+import { leafAttributes } from "../attributes.ts";
 import type { Log, LogEntry } from "../log/log.ts";
 import { ParcelBuilder } from "./parcel-builder.ts";
 import { Uplink } from "./uplink.ts";
@@ -50,6 +55,8 @@ export class Shipper implements PumpWork {
   readonly #archival: Archival;
   readonly #builders = new Cache<ParcelBuilder>();
   #querySet: QuerySet | undefined;
+  /** Those that `#querySet` reads. */
+  #attributes: AttributeReader | undefined;
   /** When the last parcel was sent, and when the last applied parcel with readings was. */
   #sentAt = Number.NEGATIVE_INFINITY;
   #shippedAt = Number.NEGATIVE_INFINITY;
@@ -111,20 +118,24 @@ export class Shipper implements PumpWork {
     if (this.#deposed) return false;
     const { state } = this;
     const { directory, tuning } = this.#holder;
+    const querySet = this.#querySetOf(directory);
+    const after = Math.max(state.applied, this.#unanswered);
+    const builder = this.#builderAfter(after, querySet);
+    // Without them the parcel ends early. It is sent all the same, and so finds a new rendezvous or a newer directory.
+    const attributes = this.#attributes;
+    const hasAttributes = !attributes || (await succeeds(() => attributes.loadFor(builder.unfolded(this.#log))));
     const now = this.#port.now();
     this.#sentAt = now;
-    this.#querySet = querySetOf(directory, this.#querySet);
-    const after = Math.max(state.applied, this.#unanswered);
-    const built = this.#builderAfter(after, this.#querySet).finish(this.#log);
+    const built = builder.finish(this.#log);
     const { panes, tally, marks, through, restFrom, overspent } = built;
     if (overspent.length > 0) {
       this.#builders.clear();
       this.#behind = true;
       return announceStops(this.#port, this.#holder, overspent);
     }
-    this.#keepNext(this.#newBuilder(through, this.#querySet));
+    this.#keepNext(this.#newBuilder(through, querySet));
     const stillQuiet = state.quiet && restFrom === undefined && now - this.#shippedAt >= tuning.shipMs;
-    const quiet = through === after || stillQuiet;
+    const quiet = (through === after && restFrom === undefined) || stillQuiet;
     const [leaf, { foldsVersion }] = [this.#holder.id, directory];
     const entry: ManifestEntry = { leaf, after, through, foldsVersion, reportedThrough: restFrom ?? now, quiet };
     if (after >= this.#archival.start) entry.archived = true;
@@ -147,7 +158,17 @@ export class Shipper implements PumpWork {
     this.#unanswered = reply.ok ? 0 : through;
     this.#behind = !applied || restFrom !== undefined;
     if (applied && through > after) this.#shippedAt = now;
-    return reply.ok;
+    return reply.ok && hasAttributes;
+  }
+
+  #querySetOf(directory: Directory): QuerySet {
+    const querySet = querySetOf(directory, this.#querySet);
+    if (querySet !== this.#querySet && directory.attributes) {
+      const plans = [...querySet.folds.values()].flatMap(({ queries }) => queries.map(({ plan }) => plan));
+      this.#attributes = leafAttributes(this.#port, this.#holder, directory.attributes, plans.flatMap(fieldsFolded));
+    }
+    this.#querySet = querySet;
+    return querySet;
   }
 
   get #deposed(): boolean {
@@ -162,7 +183,7 @@ export class Shipper implements PumpWork {
   /** No parcel mixes readings that are archived with readings that are not. */
   #newBuilder(after: number, querySet: QuerySet): ParcelBuilder {
     const { start } = this.#archival;
-    return new ParcelBuilder(after, querySet, after < start ? start : undefined);
+    return new ParcelBuilder(after, querySet, this.#attributes, after < start ? start : undefined);
   }
 
   #keepNext(builder: ParcelBuilder): void {

@@ -1,6 +1,8 @@
 import { Failure } from "../../../cluster/errors.ts";
-import type { Spans, TimeSpan } from "../../../core/archive/spans.ts";
+import { type Spans, spanHolding, type TimeSpan, within } from "../../../core/archive/spans.ts";
+import { timesChanged } from "../../../core/attributes/changes.ts";
 import type { PaneSet } from "../../../core/folds/query-set.ts";
+import type { AttributesVersion } from "../../../core/protocol/metadata/attributes.ts";
 import type { AggregateStore } from "../panes/aggregate-store.ts";
 import type { PaneKeeper } from "../panes/pane-keeper.ts";
 import type { ScannedPanes } from "../panes/panes.ts";
@@ -69,15 +71,25 @@ export class Scans {
   }
 
   /** Has the windows that held readings of these times rebuilt. Call it in the commit that removes the readings. */
-  readingsDeleted(spans: Spans): void {
+  readingsDeleted(spans: Spans, only?: PaneSet): void {
     const engine = this.#engine;
     engine.aggregates.panes.cancelRebuild(spans);
-    for (const set of engine.aggregates.querySet.paneSets.values()) {
+    for (const set of only ? [only] : engine.aggregates.querySet.paneSets.values()) {
       const panes = engine.keeper.coverageOf(set).readingsDeleted(spans);
       for (const closer of engine.closers())
         if (closer.query.paneSet === set.id && !closer.stopped) closer.rebuild(panes);
     }
     engine.runTurn();
+  }
+
+  /** Has the windows rebuilt whose readings would now be folded with other attributes. Later parcels have the new ones. */
+  attributesChanged(before: AttributesVersion | undefined, after: AttributesVersion): void {
+    const { tally, querySet } = this.#engine.aggregates;
+    const taken = spanHolding(tally);
+    for (const set of querySet.paneSets.values()) {
+      const spans = taken ? within(timesChanged(set.queries[0]!.plan, before, after), taken) : [];
+      if (spans.length > 0) this.readingsDeleted(spans, set);
+    }
   }
 
   /** A cold start adds the logged parcels to the stored panes, and those that a scan has seen must not count again. */

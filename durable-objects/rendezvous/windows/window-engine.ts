@@ -159,7 +159,7 @@ export class WindowEngine {
       this.aggregates.changeQueries(querySet);
       this.needsSync = true;
     }
-    const { clock } = this.#tuning;
+    const [{ clock }, { attributes }] = [this.#tuning, this.#directory];
     this.#directory = directory;
     this.#tuning = tuningOf(directory.settings);
     const states = this.#closers.map(({ state }) => (clock === this.#tuning.clock ? state : this.#onNewClock(state)));
@@ -169,6 +169,7 @@ export class WindowEngine {
     const reusable = clock === this.#tuning.clock ? this.#closers : [];
     this.#closers = this.#closersFrom(states, reusable);
     this.#records.put(engineDirectoryKey, directory);
+    if (directory.attributes) this.scans.attributesChanged(attributes, directory.attributes);
     this.#save();
   }
 

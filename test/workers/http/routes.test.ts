@@ -73,6 +73,8 @@ const rows = [
   ["GET /v1/streams/:name/sources", adminOnly, 200, "/v1/streams/air/sources"],
   ["GET /v1/streams/:name/sources/:id", adminOnly, 200, "/v1/streams/air/sources/s7"],
   ["DELETE /v1/streams/:name/sources/:id", adminOnly, 204, "/v1/streams/air/sources/s7"],
+  ["POST /v1/streams/:name/attributes", adminOnly, 200, "/v1/streams/air/attributes", "source,floor\na,2"],
+  ["GET /v1/streams/:name/attributes", adminOnly, 200, "/v1/streams/air/attributes"],
   ["GET /v1/queries", adminOnly, 200],
   ["PUT /v1/queries/:name", adminOnly, 200, "/v1/queries/rooms", JSON.stringify({ sql })],
   ["GET /v1/queries/:name", adminOnly, 200, "/v1/queries/rooms"],

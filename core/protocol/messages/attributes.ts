@@ -1,0 +1,51 @@
+import type { Value } from "../data/reading.ts";
+import type { Reply } from "./reply.ts";
+
+/** What the rendezvous answers about its stream's attributes. A version that is too old is `cut_off`. */
+export interface AttributesProtocol {
+  /** Applies the start of one part of a table. Nothing takes effect until the last row has been applied. */
+  changeAttributes(request: TablePart): Reply<UploadProgress>;
+  /** The histories of the first of these sources, as many as fit in a message, with only the attributes in `keys`. */
+  findAttributes(request: { version: number; keys: string[]; sources: string[] }): Reply<FoundAttributes>;
+  /** The values at a time, for the sources from the id `from` on. `through` is the last id read, if more follow. */
+  listAttributes(request: {
+    version: number;
+    at: number;
+    from: string;
+    limit: number;
+  }): Reply<{ rows: [source: string, values: [key: string, value: Value][]][]; through: string | null }>;
+}
+
+/** A source, and its new values as JSON: a list in which each value follows the index of its name. */
+export type TableRow = [source: string, values: string];
+
+export interface TablePart {
+  /** The same for all the parts of one request. */
+  id: string;
+  /** When the values begin to hold. */
+  from: number;
+  /** When the request was made, by its Worker's clock. */
+  madeAt: number;
+  names: string[];
+  /** The table's rows from `offset` on, sorted by source. It has `total` in all. */
+  rows: TableRow[];
+  offset: number;
+  total: number;
+}
+
+export type UploadProgress =
+  /** Send the part that starts at `offset`. That is 0 again after a restart, and stays as it is while others go first. */
+  | { state: "partial"; offset: number }
+  /** The table is past a limit, and nothing has changed. */
+  | { state: "refused"; message: string }
+  /** The directory has the new version, if there is one. `changed` counts sources. */
+  | { state: "applied"; changed: number };
+
+export interface FoundAttributes {
+  /** The distinct histories, as JSON. */
+  histories: string[];
+  /** For each source, the index of its history. */
+  picks: number[];
+  /** Set if the table is small. `picks` is then for these sources, and no other has attributes. */
+  all?: string[];
+}

@@ -1,0 +1,32 @@
+/** What attributes mean, worked out from the list of requests alone. No request has a `from` in the future. */
+export class Model {
+  readings = [];
+  /** By source and lower-case name, each value that was posted, with its `from`. */
+  #posted = new Map();
+
+  post(table, from) {
+    for (const { source, ...values } of table) {
+      for (const [name, value] of Object.entries(values)) {
+        const key = `${source} ${name.toLowerCase()}`;
+        this.#posted.set(key, [...(this.#posted.get(key) ?? []).filter((each) => each.from < from), { from, value }]);
+      }
+    }
+  }
+
+  /** A reading with the attributes of these names. */
+  joined(reading, names) {
+    const joined = { ...reading };
+    for (const name of names) {
+      const posted = this.#posted.get(`${reading.source} ${name}`) ?? [];
+      const first = posted.find(({ value }) => value !== null);
+      const holding = posted.findLast(({ from }) => from <= reading.time);
+      const spellings = Object.keys(reading).filter((key) => key.toLowerCase() === name);
+      const fills = first && reading.time < first.from && spellings.length === 0;
+      const value = fills ? first.value : (holding?.value ?? null);
+      if (value === null) continue;
+      for (const key of spellings) delete joined[key];
+      joined[name] = value;
+    }
+    return joined;
+  }
+}
