@@ -887,12 +887,36 @@ export interface Source {
    */
   complete?: false;
 }
+export interface AttributesOutcome {
+  /**
+   * How many the table names.
+   */
+  sources: number;
+  /**
+   * How many of those now have other values than before, at some time.
+   */
+  changed: number;
+}
+export interface AttributePage {
+  /**
+   * Each has `source` and that source's attributes.
+   */
+  attributes: Row[];
+  /**
+   * The `after` of the next page.
+   */
+  next: string | null;
+}
 export interface QueryList {
   queries: Query[];
 }
 export interface Query {
   name: string;
   sql: string;
+  /**
+   * The zone of its windows and time functions, fixed when it was saved.
+   */
+  timezone: string;
   version: number;
   /**
    * Null if it reads other queries, which are then its `inputs`.
@@ -904,6 +928,10 @@ export interface Query {
 export interface QueryDetail {
   name: string;
   sql: string;
+  /**
+   * The zone of its windows and time functions, fixed when it was saved.
+   */
+  timezone: string;
   version: number;
   /**
    * Null if it reads other queries, which are then its `inputs`.
@@ -1358,6 +1386,11 @@ export interface Limits {
   forgottenWhileAwayMax: number;
   sourcesPerPageMax: number;
   lastReadingCharactersMax: number;
+  attributeSourcesMax: number;
+  attributeBytesMax: number;
+  attributeNamesMax: number;
+  attributeHistoryBytesMax: number;
+  attributeHistoryBytesPerStreamMax: number;
   leafBytesMax: number;
   backlogReadingsMax: number;
   backlogMsMax: number;
