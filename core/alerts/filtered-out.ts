@@ -1,4 +1,4 @@
-import { cutShort, type Presence, type PresentGroups } from "../folds/presence.ts";
+import { listsIn, type Presence, type PresentGroups } from "../folds/presence.ts";
 import { getColumn, type Row } from "../sql/plan/plan.ts";
 import type { Lineage, Origin } from "./lineage.ts";
 
@@ -12,9 +12,9 @@ export function groupsWithReadings(
   keys: readonly string[],
   known: () => Row[],
 ): Row[] {
-  const lists: PresentGroups[] = presence.flatMap((json) => (json === cutShort ? [] : JSON.parse(json)));
+  const lists = listsIn(presence);
   const all = lineage.origins.map((origin) => {
-    const names = keys.filter((name) => [...origin.keys, ...origin.constants].some(({ key }) => key === name));
+    const names = keysIn(origin, keys);
     return { names, groups: lists.flatMap((list) => groupsIn(list, origin, names)) };
   });
   // A join needs each input that shares a key. A union, or a query with no keys, needs any input.
@@ -25,13 +25,28 @@ export function groupsWithReadings(
   if (!needsAll && whole.length === inputs.length) return whole.flatMap(({ groups }) => groups);
   if (inputs.length === 1 && whole.length === 1) return whole[0]!.groups;
 
-  const tests = inputs.map(({ names, groups }) => {
-    const spell = (group: Row) => JSON.stringify(names.map((name) => getColumn(group, name)));
-    const spellings = new Set(groups.map(spell));
-    return (group: Row) => spellings.has(spell(group));
-  });
+  const tests = inputs.map(({ names, groups }) => isAmong(groups, names));
   const candidates = (needsAll && whole[0]?.groups) || [...whole.flatMap(({ groups }) => groups), ...known()];
   return candidates.filter((group) => tests[needsAll ? "every" : "some"]((has) => has(group)));
+}
+
+/** Tests whether the group of one of the alert's rows had readings in one origin, by those of its `keys` that this has. */
+export function hasReadingsIn(lists: PresentGroups[], origin: Origin, keys: readonly string[]): (row: Row) => boolean {
+  const names = keysIn(origin, keys);
+  return isAmong(
+    lists.flatMap((list) => groupsIn(list, origin, names)),
+    names,
+  );
+}
+
+function keysIn(origin: Origin, keys: readonly string[]): string[] {
+  return keys.filter((name) => [...origin.keys, ...origin.constants].some(({ key }) => key === name));
+}
+
+function isAmong(groups: Row[], names: string[]): (group: Row) => boolean {
+  const spell = (group: Row) => JSON.stringify(names.map((name) => getColumn(group, name)));
+  const spellings = new Set(groups.map(spell));
+  return (group) => spellings.has(spell(group));
 }
 
 /** None if the readings failed a part of WHERE that has nothing to do with the alert's condition. */

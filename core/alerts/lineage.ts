@@ -37,6 +37,10 @@ export interface Origin extends Pick<Trace, "keys" | "constants"> {
   values: string[];
   /** Every field that the conditions depend on, as written. */
   fields: string[];
+  /** Its values hold from one window to the next, so a group may have a row and no readings. */
+  holds?: boolean;
+  /** The conditions read one of its aggregates. */
+  isRead?: boolean;
 }
 
 /** What the alert takes from one query. */
@@ -62,6 +66,11 @@ export function traceLineage(rule: ResultRule, current: Definitions): Lineage {
   tracer.follow(rule.query.name, { keys, constants: [], values: columns, columns, passesGaps: true });
   return { counts: countColumnsOf(rule.query.name, definitions), ...tracer.found };
 }
+
+/** Whether the alert must be told which groups had readings. */
+export const needsPresence = (lineage: Lineage) => lineage.filters || holdsValues(lineage);
+
+export const holdsValues = ({ origins }: Lineage) => origins.some(({ holds }) => holds);
 
 class Tracer {
   readonly found: Omit<Lineage, "counts"> = { filters: false, unites: false, origins: [] };
@@ -103,6 +112,8 @@ class Tracer {
         ?.key,
       values,
       fields: fieldsIn([...inputs.all, ...plan.groupBy, ...(plan.where ? [plan.where] : [])]),
+      holds: plan.measures.some(({ summary }) => summary.holds),
+      isRead: inputs.readsAggregate,
     });
   }
 
@@ -154,10 +165,16 @@ function traceInputs(grouping: Grouping, columns: readonly string[], trace: Trac
   return {
     keys,
     constants,
+    readsAggregate: ofAll.calls.length > 0,
     values: [
       ...ofValues.keys,
-      ...ofValues.calls.flatMap(({ aggregate, argument }) => (aggregate.name === "COUNT" ? [] : argument)),
+      ...ofValues.calls.flatMap(({ aggregate, argument, second }) =>
+        aggregate.name === "COUNT" ? [] : [argument, second ?? []].flat(),
+      ),
     ],
-    all: [...ofAll.keys, ...ofAll.calls.flatMap(({ argument, filter }) => (filter ? [argument, filter] : argument))],
+    all: [
+      ...ofAll.keys,
+      ...ofAll.calls.flatMap(({ argument, second, filter }) => [argument, second ?? [], filter ?? []].flat()),
+    ],
   };
 }

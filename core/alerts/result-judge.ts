@@ -8,6 +8,7 @@ import { groupsWithReadings } from "./filtered-out.ts";
 import { type Change, type GroupState, groupKeyOf, newGroupState } from "./group.ts";
 import { GroupJudge, type JudgeContext, type Observation } from "./group-judge.ts";
 import type { GroupPages, PageSummary } from "./group-pages.ts";
+import { heldRowTest } from "./held-rows.ts";
 import {
   afterResult,
   afterResults,
@@ -35,8 +36,11 @@ type Step = Omit<Observation, keyof Finding>;
 
 /** Some results, sorted by the groups that they speak of. The maps are by key, unless they say otherwise. */
 interface ResultBatch {
-  /** `firstEnd` is the first window that has it, and `blankAt` one with no readings in which it has a row even so. */
-  groups: Map<string, { group: Row; firstEnd: number; blankAt?: number }>;
+  /**
+   * `firstEnd` is the first window that has it. In `blankAt` and `heldAt` it has a row and no readings: the row of an
+   * empty result, and one of held values.
+   */
+  groups: Map<string, { group: Row; firstEnd: number; blankAt?: number; heldAt?: number }>;
   observations: Map<string, Observation[]>;
   /** By its end, the last revision of a window, if that lists every group. */
   revisions: Map<number, Step>;
@@ -121,11 +125,13 @@ export class ResultJudge {
       return key;
     };
     const findings = new Map<string, Finding>();
+    const isHeld = heldRowTest(result.presence, this.#lineage, verdicts.keys);
     for (const [row] of JSON.parse(result.json) as Tuple[]) {
       const key = note(verdicts.groupOf(row!));
       const verdict = verdicts.ofConditions(row!);
       const rival = findings.get(key);
       if (result.empty) batch.groups.get(key)!.blankAt ??= step.end;
+      else if (isHeld(row!, verdict)) batch.groups.get(key)!.heldAt ??= step.end;
       else if (!rival || weights[verdict] > weights[rival.verdict]) findings.set(key, { verdict, row: row! });
     }
     for (const group of this.#withReadings(result, batch)) {
@@ -178,6 +184,8 @@ export class ResultJudge {
       const judge = new GroupJudge(state, context, this.horizon);
       const own = observations.get(key) ?? [];
       if (inBatch?.blankAt !== undefined) judge.markSeen(inBatch.blankAt);
+      // Only a new reading brings back a group that has been forgotten.
+      if (inBatch?.heldAt !== undefined && state.forgotten === undefined) judge.markSeen(inBatch.heldAt);
       for (const observation of own) judge.take(observation);
       const revision = revisions.get(state.newest);
       if (revision && !own.some(({ horizon }) => horizon === revision.horizon)) judge.takeLoss(revision);

@@ -19,6 +19,9 @@ export type Presence = readonly string[];
 /** An entry of a `Presence` that had no room for all the groups. */
 export const cutShort = "cut";
 
+/** An entry of a `Presence` that lacks the groups of some input windows, since those came without theirs. */
+export const untold = "untold";
+
 /** Groups of one query of a stream, whose readings failed the same parts of its WHERE. */
 export interface PresentGroups {
   query: string;
@@ -75,6 +78,25 @@ export function presenceOf(query: string, plan: AggregatePlan, partial: PartialA
   }
   const texts = Array.from(byOutcomes.values(), (groups) => JSON.stringify(groups));
   return mergePresence(other ? [cutShort] : [], texts);
+}
+
+/**
+ * A live query's presence. The groups that passed WHERE are those of its `own` partial. Only the others come from the
+ * fold of `presencePlanOf(plan)` that may run `beside` it, since that covers no stored readings.
+ */
+export function presenceBeside(
+  query: string,
+  plan: AggregatePlan,
+  own: PartialAggregate | undefined,
+  beside: PartialAggregate | undefined,
+): Presence {
+  const hasFailed = (entry: string) => listsIn([entry]).every(({ failed }) => failed.length > 0);
+  const rejected = beside ? presenceOf(query, plan, beside).filter(hasFailed) : [];
+  return mergePresence(rejected, own ? presenceOf(query, { ...plan, where: undefined }, own) : []);
+}
+
+export function listsIn(presence: Presence): PresentGroups[] {
+  return presence.flatMap((json) => (json === cutShort || json === untold ? [] : JSON.parse(json)));
 }
 
 /** Keeps as much as fits in a message, and `later` first. */

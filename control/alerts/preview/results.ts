@@ -1,10 +1,10 @@
 import { notFound } from "../../../cluster/errors.ts";
 import { GroupPages, type PageStorage } from "../../../core/alerts/group-pages.ts";
 import { newHorizon } from "../../../core/alerts/horizon.ts";
-import { traceLineage } from "../../../core/alerts/lineage.ts";
+import { holdsValues, needsPresence, traceLineage } from "../../../core/alerts/lineage.ts";
 import { ResultJudge } from "../../../core/alerts/result-judge.ts";
 import type { TimeSpan } from "../../../core/archive/spans.ts";
-import { mergePresence, type Presence } from "../../../core/folds/presence.ts";
+import { mergePresence, type Presence, untold } from "../../../core/folds/presence.ts";
 import { resultPlanOf } from "../../../core/folds/query-set.ts";
 import { charactersIn, headingOf } from "../../../core/protocol/data/result.ts";
 import { windowRowsOf } from "../../../core/protocol/data/window-rows.ts";
@@ -17,6 +17,7 @@ import { shapeOf } from "../../../core/sql/plan/derived/shape.ts";
 import { lastEndingBy, spanOfWindows, startOfWindow, type Windowing } from "../../../core/windows/bounds.ts";
 import { fanOut } from "../../../runtime/calls.ts";
 import type { Caller } from "../../../runtime/port.ts";
+import { describeArchive } from "../../archive/missing.ts";
 import { QueryStates } from "../../archive/sql/query-states.ts";
 import { requireStream } from "../../streams/streams.ts";
 import { readDefinitions } from "../lineage.ts";
@@ -52,8 +53,12 @@ export async function replayResults(
   const results = own
     ? scannedResults(caller, own, entry.sql, span, transcript)
     : keptResults(caller, entry, span, transcript);
-  const presence = (lineage.filters ? origins : []).map(({ origin, directory }) =>
+  const presence = (needsPresence(lineage) ? origins : []).map(({ origin, directory }) =>
     scannedPresence(caller, directory, origin, window, span, transcript),
+  );
+  // A history may outlast the readings, which then cannot show that its rows were made of more than held values.
+  const archives = await fanOut(!own && holdsValues(lineage) ? origins : [], ({ directory }) =>
+    describeArchive({ caller, directory, credential: undefined }),
   );
   const judge = new ResultJudge(
     rule,
@@ -67,6 +72,8 @@ export async function replayResults(
 
   let [batch, characters] = [[] as WindowRows[], 0];
   for await (const rows of withPresence(results, presence, window, blank)) {
+    if (archives.some(({ missing }) => missing.touches({ from: rows.start, to: rows.end })))
+      rows.presence = mergePresence(rows.presence ?? [], [untold]);
     // Nothing will revise these windows, so the judge must not wait for that.
     batch.push({ ...rows, version: 1, complete: true });
     transcript.complete &&= rows.complete;

@@ -2,7 +2,7 @@ import { succeeds } from "../../../cluster/errors.ts";
 import { readLineage } from "../../../control/alerts/lineage.ts";
 import type { GroupPages } from "../../../core/alerts/group-pages.ts";
 import { awaited, type Horizon, newHorizon } from "../../../core/alerts/horizon.ts";
-import { type Lineage, traceLineage } from "../../../core/alerts/lineage.ts";
+import { type Lineage, needsPresence, traceLineage } from "../../../core/alerts/lineage.ts";
 import { ResultJudge } from "../../../core/alerts/result-judge.ts";
 import { resultPlanOf } from "../../../core/folds/query-set.ts";
 import type { FeedRequest } from "../../../core/protocol/messages/operators.ts";
@@ -63,7 +63,7 @@ export class ResultEvaluator implements Evaluator {
   }
 
   get wantsPresence(): boolean {
-    return this.#traced.lineage.filters;
+    return needsPresence(this.#traced.lineage);
   }
 
   get reads(): FieldsRead[] {

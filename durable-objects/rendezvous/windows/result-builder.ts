@@ -1,5 +1,5 @@
 import type { PartialAggregate } from "../../../core/folds/partial-aggregate.ts";
-import { type Presence, presenceOf } from "../../../core/folds/presence.ts";
+import { type Presence, presenceBeside } from "../../../core/folds/presence.ts";
 import { paneKindOf, type Query } from "../../../core/folds/query-set.ts";
 import { type PublishedResult, serializeResult } from "../../../core/protocol/data/result.ts";
 import type { Flag } from "../../../core/protocol/schemas/replies.ts";
@@ -81,8 +81,8 @@ export class ResultBuilder {
   presenceIn(start: number, { partial }: BuiltResult, turn: TurnContext): Presence {
     const { id, name, plan } = this.#query;
     const apart = turn.querySet.presence.get(id);
-    const groups = apart ? assemblyOf(apart, { storesChangedBlocks: true }, turn).window(start) : partial;
-    return groups && !this.stopped ? presenceOf(name, plan, groups) : [];
+    const beside = apart && assemblyOf(apart, { storesChangedBlocks: true }, turn).window(start);
+    return this.stopped ? [] : presenceBeside(name, plan, partial, beside);
   }
 
   #serialize(request: BuildRequest, output: QueryOutput, turn: TurnContext): PublishedResult {
