@@ -7,6 +7,8 @@ import type { DerivedPlan } from "./plan/derived/plan.ts";
 import { bindSelect } from "./plan/derived/select.ts";
 import { hasAllKeys, shapeOf } from "./plan/derived/shape.ts";
 import { branchesOf } from "./plan/derived/union.ts";
+import { refuseStraddling } from "./plan/derived/windows.ts";
+import { withInputZone } from "./plan/derived/zone.ts";
 import type { AggregatePlan } from "./plan/plan.ts";
 
 /* Checks that apply only to new SQL. The compiler allows these mistakes, since stored SQL must keep running. */
@@ -22,18 +24,22 @@ export function checkDurations(sql: string): Compiled<void> {
   });
 }
 
-/** Refuses a join that can never give a row. `sql` must compile over `inputs`, which are by name. */
+/**
+ * Refuses a join that can never give a row, and a roll-up whose calendar does not fit its input's. `sql` must compile
+ * over `inputs`, which are by name.
+ */
 export function checkJoins(sql: string, inputs: ReadonlyMap<string, AggregatePlan | DerivedPlan>): Compiled<void> {
   const uniqueKeysOf = (name: string) => {
     const plan = inputs.get(name)!;
     return (plan.kind === "aggregate" || plan.groups) && hasAllKeys(plan) ? shapeOf(plan).keys : undefined;
   };
   return catchSqlError(sql, () => {
-    const statements = parseQuery(sql);
+    const shapeOfInput = ({ name }: { name: string }) => shapeOf(inputs.get(name)!);
+    const statements = withInputZone(parseQuery(sql), shapeOfInput);
     for (const statement of statements.length > 1 ? branchesOf(statements) : statements) {
-      if (statement.joins.length === 0) continue;
-      const shapes = [statement.from, ...statement.joins].map(({ name }) => shapeOf(inputs.get(name)!));
-      refuseEmptyJoin(bindSelect(statement, shapes), uniqueKeysOf);
+      const shapes = [statement.from, ...statement.joins].map(shapeOfInput);
+      refuseStraddling(statement, shapes[0]!);
+      if (statement.joins.length > 0) refuseEmptyJoin(bindSelect(statement, shapes), uniqueKeysOf);
     }
   });
 }

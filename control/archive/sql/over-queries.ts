@@ -9,7 +9,7 @@ import type { StepMeter } from "../../../core/sql/cost.ts";
 import { compileDerivedOnce, type OnceDerivedPlan } from "../../../core/sql/once.ts";
 import { windowStartName } from "../../../core/sql/plan/derived/column-resolver.ts";
 import { getColumn, type Row, setColumn } from "../../../core/sql/plan/plan.ts";
-import { firstEndingAfter, spanOfWindows } from "../../../core/windows/bounds.ts";
+import { endOfWindow, firstEndingAfter, spanOfWindows, startAfter } from "../../../core/windows/bounds.ts";
 import { fanOut } from "../../../runtime/calls.ts";
 import type { Caller } from "../../../runtime/port.ts";
 import type { BoundSql } from "../../queries/binding.ts";
@@ -62,7 +62,7 @@ function withBounds(plan: OnceDerivedPlan, rows: Row[]): { columns: string[]; ro
   const names = own.map((name) => (name === "start" || name === "end" ? unused(name, new Set(own)) : name));
   const stamp = (row: Row) => {
     const start = getColumn(row, windowStartName) as number;
-    const stamped: Row = { start: formatTime(start), end: formatTime(start + plan.inputWindow.lengthMs) };
+    const stamped: Row = { start: formatTime(start), end: formatTime(endOfWindow(plan.inputWindow, start)) };
     for (const [index, name] of own.entries()) setColumn(stamped, names[index]!, getColumn(row, name));
     return stamped;
   };
@@ -80,10 +80,10 @@ async function rollUp(plan: OnceDerivedPlan, histories: Histories, span: TimeSpa
   let start = span.from;
 
   function finishThrough(time: number): void {
-    for (; start + window.lengthMs <= time; start += window.everyMs) {
+    for (; endOfWindow(window, start) <= time; start = startAfter(window, start)) {
       while (held[0] && held[0].start < start) characters.held -= held.shift()!.characters;
       if (held.length === 0) return;
-      const end = start + window.lengthMs;
+      const end = endOfWindow(window, start);
       const output = plan.finish(held, limits.groupsMax, meter);
       const flags = [...new Set([...held.flatMap((input) => input.flags), ...flagsOf(output)])];
       const complete = held.every((input) => input.complete);

@@ -9,6 +9,7 @@ import type { HistoryRange, OperatorStatus } from "../../../core/protocol/messag
 import type { Directory, QueryEntry } from "../../../core/protocol/metadata/directory.ts";
 import { shapeOf } from "../../../core/sql/plan/derived/shape.ts";
 import { dayMs } from "../../../core/usage/days.ts";
+import { lengthsOf } from "../../../core/windows/bounds.ts";
 import { type Caller, promptDeadlineMs } from "../../../runtime/port.ts";
 import { withTimeBudget } from "../../../runtime/time-budget.ts";
 import { fenceForRequest, type ResultReader } from "../../tokens/result-fence.ts";
@@ -118,6 +119,5 @@ export function windowLengthsOf(entry: QueryEntry): NonNullable<QueryEntry["earl
 }
 
 function currentLength(entry: QueryEntry) {
-  const { lengthMs } = shapeOf(resultPlanOf(entry)).window;
-  return { shortestMs: lengthMs, longestMs: lengthMs };
+  return lengthsOf(shapeOf(resultPlanOf(entry)).window);
 }

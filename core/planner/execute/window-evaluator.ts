@@ -4,12 +4,11 @@ import { limits } from "../../protocol/limits.ts";
 import type { DerivedQueryWork, JoinWork, WindowRows } from "../../protocol/messages/operators.ts";
 import type { DerivedSql } from "../../protocol/metadata/directory.ts";
 import type { Flag } from "../../protocol/schemas/replies.ts";
-import { floorTo } from "../../protocol/time.ts";
 import { adminAllowance, resultStepsMaxOf, whyRefused, whyStopped } from "../../sql/allowance.ts";
 import { OverBudget, StepMeter } from "../../sql/cost.ts";
 import type { DerivedPlan, Shape, Tuple, WindowTuples } from "../../sql/plan/derived/plan.ts";
 import type { QueryOutput } from "../../sql/plan/plan.ts";
-import { firstEndingAfter, startsHolding } from "../../windows/bounds.ts";
+import { endOfWindow, firstEndingAfter, lastEndingBy, lastStartBy, startsHolding } from "../../windows/bounds.ts";
 import type { Stage } from "../stage.ts";
 import { hashJoin, type Relation, reordered } from "./hash-join.ts";
 
@@ -72,19 +71,19 @@ export class WindowEvaluator {
 
   /** The starts of the input windows that belong to an output window, as [from, to). */
   inputStartsOf(start: number): [number, number] {
-    return [start, start + (this.rollsUp ? this.window.lengthMs : 1)];
+    return [start, this.rollsUp ? endOfWindow(this.window, start) : start + 1];
   }
 
   /** The time through which the inputs must be complete for the output to be complete through `time`. */
   inputTimeNeededFor(time: number): number {
-    return this.rollsUp ? floorTo(time - 1, this.inputWindow.everyMs) + this.inputWindow.lengthMs : time;
+    return this.rollsUp ? endOfWindow(this.inputWindow, lastStartBy(this.inputWindow, time - 1)) : time;
   }
 
   /** The inverse: the end of the last output window that is complete when the inputs are complete through `time`. */
   completeThrough(time: number): number {
     const { window, inputWindow } = this;
     const reach = this.rollsUp ? firstEndingAfter(inputWindow, time) : time;
-    return firstEndingAfter(window, reach) - window.everyMs + window.lengthMs;
+    return endOfWindow(window, lastEndingBy(window, reach));
   }
 
   /** An input that sent nothing counts as its entry in `emptyInputs`. Input windows are parsed one at a time. */

@@ -4,7 +4,7 @@ import { limits } from "../../../core/protocol/limits.ts";
 import type { OutputStatus } from "../../../core/protocol/messages/operators.ts";
 import type { Backfill } from "../../../core/protocol/metadata/directory.ts";
 import { earliestMs } from "../../../core/protocol/time.ts";
-import { firstEndingAfter } from "../../../core/windows/bounds.ts";
+import { firstEndingAfter, startAfter } from "../../../core/windows/bounds.ts";
 
 /** A result reaches its readers within about this long of being due. */
 const slackMs = 2000;
@@ -61,7 +61,7 @@ export function decideCoverage(
     typeof backfill === "number"
       ? firstEndingAfter(window, backfill)
       : backfill === "recent"
-        ? firstOpen - limits.backfillWindows * window.everyMs
+        ? startAfter(window, firstOpen, -limits.backfillWindows)
         : named[backfill];
   const backfillFrom = Math.max(beginning, Math.min(firstOpen, asked));
   const first = backfill === "open" ? firstOpen : beginning;

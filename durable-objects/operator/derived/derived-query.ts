@@ -15,7 +15,8 @@ import type {
 import { done, type Reply, unreachable } from "../../../core/protocol/messages/reply.ts";
 import { Demand } from "../../../core/protocol/metadata/directory.ts";
 import { incarnationOf } from "../../../core/protocol/names.ts";
-import { earliestMs, floorTo, foreverMs, never } from "../../../core/protocol/time.ts";
+import { earliestMs, foreverMs, never } from "../../../core/protocol/time.ts";
+import { lastStartBy } from "../../../core/windows/bounds.ts";
 import type { Port } from "../../../runtime/port.ts";
 import type { Output } from "../delivery/output.ts";
 import { readWindow, recallCharacters } from "../history/reads.ts";
@@ -78,7 +79,7 @@ export class DerivedQuery implements RebuildOwner {
   get needs(): InputNeeds {
     const { evaluator, closing, firstWithData, backlog } = this.#closer;
     const { demand, readers } = this.#output;
-    const lastUnbuilt = floorTo((backlog.unbuilt.at(-1)?.to ?? -never) - 1, evaluator.window.everyMs);
+    const lastUnbuilt = lastStartBy(evaluator.window, (backlog.unbuilt.at(-1)?.to ?? -never) - 1);
     const firstAwaited = Math.min(firstWithData, lastUnbuilt >= closing.firstOpen ? lastUnbuilt : never);
     const awaited = Math.min(closing.endOf(firstAwaited), readers.awaited);
     return {

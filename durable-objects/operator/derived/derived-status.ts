@@ -2,7 +2,7 @@ import { safestReplication } from "../../../cluster/operators/work.ts";
 import { coarsened, overlap, type Spans, type TimeSpan, union, within } from "../../../core/archive/spans.ts";
 import type { OutputStatus } from "../../../core/protocol/messages/operators.ts";
 import { earliestMs, formatTime, never } from "../../../core/protocol/time.ts";
-import { firstEndingAfter } from "../../../core/windows/bounds.ts";
+import { firstEndingAfter, lengthsOf, startBefore } from "../../../core/windows/bounds.ts";
 import type { DerivedWindowCloser } from "./window-closer.ts";
 
 /* What a derived query or a join tells its readers, worked out from its inputs' statuses and its own backlog. */
@@ -49,7 +49,7 @@ export function statusOf(closer: DerivedWindowCloser): Omit<OutputStatus, "era" 
     backfill: backfillOf(closer),
     blank: "tuples" in output ? output.tuples : output.rows.map((row) => [row]),
     retentionMs: most("retentionMs"),
-    keepMs: most("keepMs") + (evaluator.rollsUp ? evaluator.window.lengthMs : 0),
+    keepMs: most("keepMs") + (evaluator.rollsUp ? lengthsOf(evaluator.window).longestMs : 0),
     replication: safestReplication(statuses),
     ...(waits.length === statuses.length && { waitMs: Math.max(...waits) }),
   };
@@ -62,7 +62,7 @@ function damageIn(span: TimeSpan | null): string | undefined {
 }
 
 function backfillOf({ state, statuses, backlog, coverage, closing, evaluator }: DerivedWindowCloser) {
-  const from = Math.max(earliestMs, closing.endOf(coverage.backfillFrom) - evaluator.window.everyMs);
+  const from = Math.max(earliestMs, closing.endOf(startBefore(evaluator.window, coverage.backfillFrom)));
   if (state.backfilled) return { from, progress: 1, done: true };
   const starts = state.backfillStarts;
   const own = starts ? 1 - lengthOf(within(backlog.unbuilt, starts)) / lengthOf([starts]) : 1;

@@ -3,7 +3,8 @@ import type { EvaluatedWindow, InputWindow } from "../../../core/planner/execute
 import type { PublishedResult } from "../../../core/protocol/data/result.ts";
 import type { WindowRows } from "../../../core/protocol/messages/operators.ts";
 import type { Reply } from "../../../core/protocol/messages/reply.ts";
-import { floorTo, never } from "../../../core/protocol/time.ts";
+import { never } from "../../../core/protocol/time.ts";
+import { lastStartBy } from "../../../core/windows/bounds.ts";
 import type { Port } from "../../../runtime/port.ts";
 import { Pump } from "../../../runtime/pump.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
@@ -150,10 +151,10 @@ export class Rebuilder {
 
   /** The newest window that is ready to be made, and has any rows. */
   #nextStart(rebuild: Rebuild): number | undefined {
-    const { everyMs } = this.#closer.evaluator.window;
+    const { window } = this.#closer.evaluator;
     for (const { from, to } of within(rebuild.starts, { from: this.#readyFrom(rebuild), to: never }).toReversed()) {
       const newestInput = this.#staged.lastStart(from, this.#inputsEndFor(to));
-      const start = newestInput === undefined ? -never : floorTo(Math.min(newestInput, to - 1), everyMs);
+      const start = newestInput === undefined ? -never : lastStartBy(window, Math.min(newestInput, to - 1));
       if (start >= from) return start;
     }
     return undefined;
@@ -162,6 +163,6 @@ export class Rebuilder {
   /** The windows that start before `to` are made of input windows that start before this time. */
   #inputsEndFor(to: number): number {
     const { evaluator } = this.#closer;
-    return evaluator.inputStartsOf(floorTo(to - 1, evaluator.window.everyMs))[1];
+    return evaluator.inputStartsOf(lastStartBy(evaluator.window, to - 1))[1];
   }
 }

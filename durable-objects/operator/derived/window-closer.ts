@@ -8,7 +8,15 @@ import {
 import type { OutputStatus, WindowRows } from "../../../core/protocol/messages/operators.ts";
 import type { Backfill } from "../../../core/protocol/metadata/directory.ts";
 import { earliestMs, never } from "../../../core/protocol/time.ts";
-import { closableCurrent, firstEndingAfter, overlapsSpan } from "../../../core/windows/bounds.ts";
+import {
+  closableCurrent,
+  endOfWindow,
+  firstEndingAfter,
+  firstStartFrom,
+  isWindowOf,
+  overlapsSpan,
+  startBefore,
+} from "../../../core/windows/bounds.ts";
 import { WindowClosing } from "../../../core/windows/closing.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
 import type { OperatorInputs } from "../inputs/operator-inputs.ts";
@@ -104,9 +112,8 @@ export class DerivedWindowCloser {
   /** The start of the first window that is at hand. */
   get firstAtHand(): number {
     const { keptFrom, coverage } = this.state;
-    const { everyMs } = this.evaluator.window;
     if (coverage && keptFrom <= coverage.firstInput) return coverage.firstWindow;
-    return Math.ceil(keptFrom / everyMs) * everyMs;
+    return firstStartFrom(this.evaluator.window, keptFrom);
   }
 
   /** The start of the first open window that is at hand and has buffered input. */
@@ -127,7 +134,7 @@ export class DerivedWindowCloser {
   /** Whether an input may still have this window open. */
   isOpenAt(input: number, start: number): boolean {
     const through = this.#inputs.statuses[input]?.through ?? earliestMs;
-    return start + this.evaluator.inputWindow.lengthMs > through && start >= this.state.keptFrom;
+    return endOfWindow(this.evaluator.inputWindow, start) > through && start >= this.state.keptFrom;
   }
 
   /** Once every input has sent its status, decides which windows to cover, and puts the stored ones in the backlog. */
@@ -201,7 +208,7 @@ export class DerivedWindowCloser {
     this.#followInputs();
     const inputsThrough = Math.min(...this.statuses.map(({ through }) => through));
     // No window closes while the buffer lacks some of its input.
-    const heldAt = this.closing.endOf(this.#firstUnread) - evaluator.window.everyMs;
+    const heldAt = this.closing.endOf(startBefore(evaluator.window, this.#firstUnread));
     const watermark = Math.min(evaluator.completeThrough(inputsThrough), heldAt);
     if (!publisher.wantsEmpty) Object.assign(state, { owed: null, unbroken: false });
     let left = budget.turn;
@@ -307,8 +314,7 @@ export class DerivedWindowCloser {
   /** The starts of the windows that some input windows belong to. Neighbours' spans touch, so that they merge. */
   #startsFor({ from, to }: TimeSpan): TimeSpan {
     const { window, rollsUp } = this.evaluator;
-    const end = Math.ceil(to / window.everyMs) * window.everyMs;
-    return { from: rollsUp ? firstEndingAfter(window, from) : from, to: end };
+    return { from: rollsUp ? firstEndingAfter(window, from) : from, to: firstStartFrom(window, to) };
   }
 
   /** Acts on an input's new SQL, and on a change in what the inputs cover, which decides a roll-up's flags. */
@@ -354,7 +360,7 @@ export class DerivedWindowCloser {
 
   #noteClosing(start: number, publisher: Publisher): void {
     const { owed } = this.state;
-    if (owed && owed.end - owed.start === this.evaluator.window.lengthMs && owed.start < start)
+    if (owed && isWindowOf(this.evaluator.window, owed) && owed.start < start)
       publisher.skip("The query was given new SQL while a window waited for one of its inputs.");
     Object.assign(this.state, { owed: null, unbroken: publisher.wantsEmpty });
   }

@@ -18,8 +18,9 @@ export function groupCollector(
 ): (groupsMax: number, meter: StepMeter) => Collector {
   const keys = grouping.keys.map((key) => evaluator(key));
   const { measures } = grouping;
-  const feeds = measures.map(({ argument, filter, summary }) => ({
+  const feeds = measures.map(({ argument, second, filter, summary }) => ({
     argument: evaluator(argument),
+    second: second && evaluator(second),
     filter: filter && evaluator(filter),
     takesAny: summary.takes === "any",
   }));
@@ -27,7 +28,7 @@ export function groupCollector(
 
   return (groupsMax, meter) => {
     const partial = new PartialAggregate(measures, groupsMax);
-    const input = new OneRow();
+    const input = new OneRow(new OneRow());
     let pendingCount = 0;
     const flush = () => {
       partial.finishAdding(pendingCount);
@@ -39,11 +40,12 @@ export function groupCollector(
         const summaries = partial.summariesFor(keys.map((key) => scalar(key(frame))));
         input.setTuple(frame.start, sourceSlot === undefined ? null : scalar(frame.at(sourceSlot)));
         for (let position = 0; position < feeds.length; position++) {
-          const { argument, filter, takesAny } = feeds[position]!;
+          const { argument, second, filter, takesAny } = feeds[position]!;
           if (filter && filter(frame) !== true) continue;
           const value = scalar(argument(frame));
-          if (takesAny ? value !== null : typeof value === "number")
-            summaries[position]!.add(input.withValue(value), 0);
+          if (takesAny ? value === null : typeof value !== "number") continue;
+          if (second) input.second!.withValue(scalar(second(frame)));
+          summaries[position]!.add(input.withValue(value), 0);
         }
         if (++pendingCount === sizes.batchReadings) flush();
       },
@@ -59,12 +61,18 @@ export function groupCollector(
 class OneRow implements Input {
   readonly numbers = new Float64Array(1);
   readonly times = new Float64Array(1);
+  readonly second: OneRow | undefined;
   #value: Value = null;
   #source: Value = null;
+
+  constructor(second?: OneRow) {
+    this.second = second;
+  }
 
   setTuple(timeMs: number, source: Value): void {
     this.times[0] = timeMs;
     this.#source = source;
+    this.second?.setTuple(timeMs, source);
   }
 
   withValue(value: Value): this {

@@ -17,13 +17,15 @@ import { bindSelect, type Select } from "./select.ts";
 import { buildShape } from "./shape.ts";
 import { branchesOf, checkWidths, planUnion } from "./union.ts";
 import { inputWindowOf, rollUpOf } from "./windows.ts";
+import { withInputZone } from "./zone.ts";
 
-export function planDerived(statements: readonly Statement[], shapes: ReadonlyMap<string, Shape>): DerivedPlan {
+export function planDerived(written: readonly Statement[], shapes: ReadonlyMap<string, Shape>): DerivedPlan {
   const shapeOf = ({ name, offset }: Table): Shape => {
     const shape = shapes.get(name);
     if (shape) return shape;
     throw invalid(`There is no query "${name}".${suggest(name, shapes.keys())}`, offset);
   };
+  const statements = withInputZone(written, shapeOf);
   const inputWindow = inputWindowOf(statements, shapeOf);
   const rollUp = rollUpOf(statements, inputWindow);
   const isUnion = statements.length > 1;
@@ -40,7 +42,8 @@ export function planDerived(statements: readonly Statement[], shapes: ReadonlyMa
     type: commonType(selects.map(({ grouping }) => grouping.outputs[position]!)),
   }));
   const keys = commonKeys(selects);
-  const shape = buildShape({ columns, outputs }, rollUp ?? inputWindow, keys.positions, keys.complete);
+  const zone = last.timeZone?.name;
+  const shape = buildShape({ columns, outputs, zone }, rollUp ?? inputWindow, keys.positions, keys.complete);
 
   const tiePositions = [...new Set([...keys.positions, ...columns.keys()])];
   const union = isUnion ? planUnion(last, first, { columns, outputs }, tiePositions) : undefined;

@@ -6,6 +6,8 @@ import type { AggregatePlan, QueryOutput, Row } from "../plan.ts";
 /** The schema of a query's results. It is stored with the queries that read them, so it is plain JSON. */
 export interface Shape {
   readonly window: Windowing;
+  /** The time zone that queries over it inherit. Absent for UTC. */
+  readonly zone?: string;
   readonly columns: readonly { readonly name: string; readonly type: Type }[];
   /** The columns that name a row's group: those of GROUP BY or of a join's USING, or else the input's own. */
   readonly keys: readonly string[];

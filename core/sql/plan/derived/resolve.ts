@@ -1,5 +1,5 @@
 import { limits } from "../../../protocol/limits.ts";
-import { excerpt, invalid } from "../../error.ts";
+import { excerpt, invalid, SqlError } from "../../error.ts";
 import { type AggregateCall, type Expression, indexOfName } from "../../parse/expression.ts";
 import { literal, reference, substitute } from "../../parse/nodes.ts";
 import type { SelectItem, Statement } from "../../parse/statement.ts";
@@ -22,9 +22,18 @@ export function resolve(expression: Expression, names: ColumnResolver, aliases: 
 }
 
 function resolveAggregate(call: AggregateCall, names: ColumnResolver): AggregateCall {
+  const { name, summary } = call.aggregate;
+  if (summary.series && name !== "RATE") {
+    const message =
+      `${name} follows each source from one reading to the next, so it works only over a stream. Compute ` +
+      `${name === "TIME_AVG" ? "INTEGRAL and DURATION" : "it"} in the query of the stream, and SUM here. ` +
+      "For the step between two rows, use LAG.";
+    throw new SqlError("sql_unsupported", message, call.offset);
+  }
   const argument = call.star ? literal(true, call.offset) : resolve(call.argument, names);
   const type = call.aggregate.gives === "argument" ? argument.type : call.type;
-  return { ...call, argument, filter: call.filter && resolve(call.filter, names), type };
+  const [second, filter] = [call.second, call.filter].map((operand) => operand && resolve(operand, names));
+  return { ...call, argument, second, filter, type };
 }
 
 /** The select list with its stars expanded. If `named`, it names the result's columns, so a star may not repeat one. */

@@ -1,3 +1,4 @@
+import { windowingOf } from "../../../windows/bounds.ts";
 import type { AggregatePlan } from "../plan.ts";
 import type { DerivedPlan, Shape } from "./plan.ts";
 
@@ -15,13 +16,14 @@ export function hasAllKeys(plan: AggregatePlan | DerivedPlan): boolean {
 
 /** `keys` are positions among the columns. */
 export function buildShape(
-  { columns, outputs }: Pick<AggregatePlan, "columns" | "outputs">,
-  { lengthMs, everyMs }: Shape["window"],
+  { columns, outputs, zone = "UTC" }: Pick<AggregatePlan, "columns" | "outputs" | "zone">,
+  window: Shape["window"],
   keys: readonly number[],
   complete: boolean,
 ): Shape {
   return {
-    window: { lengthMs, everyMs },
+    window: windowingOf(window),
+    ...(zone !== "UTC" && { zone }),
     columns: columns.map((name, position) => ({ name, type: outputs[position]!.type })),
     keys: columns.filter((_, position) => keys.includes(position)),
     ...(complete ? {} : { lacksKeys: true }),
