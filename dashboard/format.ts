@@ -1,10 +1,18 @@
 import type { Json, Row } from "../client/index.ts";
+import { getOrCreate } from "../core/lists.ts";
 
 const fractions = new Intl.NumberFormat("en-US", { maximumFractionDigits: 2 });
 const digits = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 3 });
 const compact = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 4 });
-export const clock = new Intl.DateTimeFormat("en-GB", { timeStyle: "medium" });
-const calendar = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: "medium" });
+
+const timeStyles = {
+  second: { timeStyle: "medium" },
+  minute: { timeStyle: "short" },
+  day: { day: "numeric", month: "short" },
+  date: { dateStyle: "medium" },
+  whole: { dateStyle: "medium", timeStyle: "medium" },
+} as const;
+const timeFormats = new Map<string, Intl.DateTimeFormat>();
 
 export function formatNumber(value: number): string {
   if (value !== 0 && (Math.abs(value) < 1e-4 || Math.abs(value) >= 1e16)) return value.toExponential(2);
@@ -28,10 +36,17 @@ export function formatPairs(row: Row): string {
     .join(", ");
 }
 
-/** In the viewer's zone, with the date unless it is today. */
-export function formatClock(time: string): string {
-  const date = new Date(time);
-  return (date.toDateString() === new Date().toDateString() ? clock : calendar).format(date);
+/** With no `timeZone`, in the viewer's. */
+export function formatTimeAs(style: keyof typeof timeStyles, timeMs: number, timeZone?: string): string {
+  const create = () => new Intl.DateTimeFormat("en-GB", { ...timeStyles[style], timeZone });
+  return getOrCreate(timeFormats, `${style} ${timeZone}`, create).format(timeMs);
+}
+
+/** With the date unless it is today. */
+export function formatClock(time: string | number, zone?: string): string {
+  const timeMs = new Date(time).getTime();
+  const isToday = formatTimeAs("date", timeMs, zone) === formatTimeAs("date", Date.now(), zone);
+  return formatTimeAs(isToday ? "second" : "whole", timeMs, zone);
 }
 
 export function formatAge(ageMs: number): string {

@@ -7,8 +7,8 @@ import { limits } from "../../core/protocol/limits.ts";
 import { type AlertEntry, type ResultRule, subjectOf } from "../../core/protocol/metadata/alerts.ts";
 import type { QueryEntry } from "../../core/protocol/metadata/directory.ts";
 import { alertsName } from "../../core/protocol/names.ts";
-import { formatDuration } from "../../core/protocol/time.ts";
 import type { Shape } from "../../core/sql/plan/derived/plan.ts";
+import { formatWindow } from "../../core/sql/plan/derived/windows.ts";
 import { isSameWindowing } from "../../core/windows/bounds.ts";
 import type { Caller } from "../../runtime/port.ts";
 
@@ -84,12 +84,10 @@ export class Dependents {
         throw inUse(`Alert ${alert} reads the column ${JSON.stringify(missing)} of ${name}. ${advice}`);
     }
     for (const reader of this.readersOf(name)) {
-      const was = reader.inputs.find((input) => input.name === name)!.shape.window;
+      const was = reader.inputs.find((input) => input.name === name)!.shape;
       const advice = `Delete or change ${reader.name} first.`;
-      if (!isSameWindowing(was, window)) {
-        const written = `${formatDuration(was.lengthMs)} EVERY ${formatDuration(was.everyMs)}`;
-        throw inUse(`Query ${reader.name} needs ${name} to keep its WINDOW ${written}. ${advice}`);
-      }
+      if (!isSameWindowing(was.window, window))
+        throw inUse(`Query ${reader.name} needs ${name} to keep its ${formatWindow(was)}. ${advice}`);
       const used = storedDerivedPlan(reader).uses.get(name) ?? [];
       const missing = used.find(lacks);
       if (missing !== undefined)

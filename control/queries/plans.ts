@@ -1,7 +1,7 @@
 import { readDirectory } from "../../cluster/directory/client.ts";
 import { Failure, tooExpensive } from "../../cluster/errors.ts";
 import { askRendezvous } from "../../cluster/failure-detection/failover-client.ts";
-import { groupsMaxOf } from "../../core/folds/query-set.ts";
+import { groupsMaxOf, resultPlanOf } from "../../core/folds/query-set.ts";
 import type { Tally } from "../../core/protocol/data/parcel.ts";
 import type { Directory, QueryEntry } from "../../core/protocol/metadata/directory.ts";
 import { tuningOf } from "../../core/protocol/metadata/settings.ts";
@@ -9,6 +9,7 @@ import { hostIn } from "../../core/protocol/names.ts";
 import type { Host } from "../../core/protocol/regions.ts";
 import { type Compiled, compile } from "../../core/sql/compile.ts";
 import { type Defaults, statedIn, withDefaults } from "../../core/sql/defaults.ts";
+import { shapeOf } from "../../core/sql/plan/derived/shape.ts";
 import type { AggregatePlan, Plan } from "../../core/sql/plan/plan.ts";
 import { Cache } from "../../runtime/cache/cache.ts";
 import type { Caller } from "../../runtime/port.ts";
@@ -52,7 +53,7 @@ export const clausesOf = (sql: string) => orFailure(statedIn(sql));
 
 /** The zone of a query's windows and time functions. */
 export function zoneOf(entry: QueryEntry): string {
-  return clausesOf(entry.sql).timezone ?? "UTC";
+  return shapeOf(resultPlanOf(entry)).zone ?? "UTC";
 }
 
 /** For SQL that is already known to be an aggregate over a stream. */

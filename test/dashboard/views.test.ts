@@ -229,3 +229,17 @@ test("the list of sources says that it is incomplete while a leaf is lost", asyn
   await notice.waitFor({ state: "detached" });
   await page.getByText("before", { exact: true }).waitFor();
 });
+
+test("a query's windows are shown in its own zone, and it can be saved again for its stream's new one", async () => {
+  await api.stream("meters", { clock: "manual", timezone: "Europe/Oslo" });
+  await api.query("daily", "SELECT SUM(kwh) AS used FROM meters WINDOW 1d");
+  await api.send("meters", { kwh: 2, time: "2025-03-30T12:00Z" });
+  await api.seal("meters", "2025-04-01T00:00Z");
+  await api.stream("meters", { timezone: "Asia/Tokyo" });
+  const { page, visit } = await open(signedIn(api), { timezoneId: "America/New_York" });
+  await visit("#/query/daily");
+  await expectText(page.locator("h2"), "30 Mar 2025, 00:00:00 to 31 Mar 2025, 00:00:00");
+  await page.getByText("It is in Europe/Oslo. Save it again for Asia/Tokyo.").waitFor();
+  await page.getByRole("button", { name: "Save" }).click();
+  await expectText(page.locator(".badge"), "Asia/Tokyo");
+});

@@ -9,12 +9,14 @@ interface Props {
   pick: Choice;
   /** For the legend's values. */
   format(value: number): string;
+  /** The zone in which times are shown, if not the viewer's. */
+  zone?: string | undefined;
   /** Further controls. */
   children?: ComponentChildren;
 }
 
 /** One numeric column at a time, since two seldom share a scale. */
-export function ChartCard({ samples, keys, pick, format, children }: Props) {
+export function ChartCard({ samples, keys, pick, format, zone, children }: Props) {
   const [chosen, setChosen] = useState<string>();
   const measures = useMemo(() => measuresOf(samples, keys), [samples, keys]);
   const measure = measures.find((name) => name === chosen) ?? measures[0];
@@ -45,7 +47,11 @@ export function ChartCard({ samples, keys, pick, format, children }: Props) {
         )}
         <span class="actions">{children}</span>
       </header>
-      {lines ? <Chart label={measure!} format={format} {...lines} /> : <p class="padded muted">{whyNone}</p>}
+      {lines ? (
+        <Chart label={measure!} format={format} zone={zone} {...lines} />
+      ) : (
+        <p class="padded muted">{whyNone}</p>
+      )}
       {lines && lines.groupCount > lines.lines.length && (
         <p class="foot">
           {lines.lines.length} of {lines.groupCount} groups are drawn. WHERE chooses others.

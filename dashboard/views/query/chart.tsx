@@ -1,17 +1,21 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import uPlot from "uplot";
 import { useListener } from "../../data/use-listener.ts";
-import { clock, formatTick } from "../../format.ts";
+import { formatClock, formatTick, formatTimeAs } from "../../format.ts";
 import { useWidth } from "../../parts/use-width.ts";
 import type { Lines } from "./series.ts";
 
 const dark = matchMedia("(prefers-color-scheme: dark)");
 const spanSecondsMin = 30;
-const minute = new Intl.DateTimeFormat("en-GB", { timeStyle: "short" });
-const day = new Intl.DateTimeFormat("en-GB", { day: "numeric", month: "short" });
+
+interface Props extends Lines {
+  label: string;
+  format(value: number): string;
+  zone: string | undefined;
+}
 
 /** The legend gives each line's last value, or that under the pointer. */
-export function Chart({ label, times, lines, format }: Lines & { label: string; format(value: number): string }) {
+export function Chart({ label, times, lines, format, zone }: Props) {
   const { ref, width } = useWidth();
   const plot = useRef<uPlot>(undefined);
   // Read at each render as well as on the event, which Chromium drops if the change has been read first.
@@ -24,10 +28,10 @@ export function Chart({ label, times, lines, format }: Lines & { label: string; 
   // A canvas keeps its size, lines and colours, so it is made again when one of those changes.
   useLayoutEffect(() => {
     if (width === 0) return;
-    const made = new uPlot(optionsFor(width, lines.length, setPointed), data, ref.current!);
+    const made = new uPlot(optionsFor(width, lines.length, zone, setPointed), data, ref.current!);
     plot.current = made;
     return () => made.destroy();
-  }, [width, lines.length, isDark]);
+  }, [width, lines.length, isDark, zone]);
   useLayoutEffect(() => plot.current?.setData(data), [times, lines]);
 
   const pointedTime = pointed === null ? undefined : times[pointed];
@@ -46,13 +50,18 @@ export function Chart({ label, times, lines, format }: Lines & { label: string; 
             </span>
           );
         })}
-        {pointedTime !== undefined && <span class="pointed muted">at {clock.format(1000 * pointedTime)}</span>}
+        {pointedTime !== undefined && <span class="pointed muted">at {formatClock(1000 * pointedTime, zone)}</span>}
       </figcaption>
     </figure>
   );
 }
 
-function optionsFor(width: number, lineCount: number, onPoint: (index: number | null) => void): uPlot.Options {
+function optionsFor(
+  width: number,
+  lineCount: number,
+  zone: string | undefined,
+  onPoint: (index: number | null) => void,
+): uPlot.Options {
   const style = getComputedStyle(document.documentElement);
   const colour = (name: string) => style.getPropertyValue(name);
   const axis = {
@@ -66,6 +75,7 @@ function optionsFor(width: number, lineCount: number, onPoint: (index: number | 
     width,
     height: width < 600 ? 220 : 300,
     padding: [12, 32, 0, 0],
+    ...(zone && { tzDate: (seconds: number) => uPlot.tzDate(new Date(1000 * seconds), zone) }),
     legend: { show: false },
     cursor: { y: false, drag: { x: false, y: false } },
     hooks: { setCursor: [({ cursor }) => onPoint(cursor.idx ?? null)] },
@@ -77,7 +87,7 @@ function optionsFor(width: number, lineCount: number, onPoint: (index: number | 
         size: 32,
         space: 90,
         grid: { show: false },
-        values: (_, ticks, _axis, _space, step) => ticks.map((tick) => tickOf(tick, step)),
+        values: (_, ticks, _axis, _space, step) => ticks.map((tick) => tickOf(1000 * tick, step, zone)),
       },
       { ...axis, size: 56, values: (_, ticks) => ticks.map(formatTick) },
     ],
@@ -100,8 +110,8 @@ function spanOf(first: number, last: number): [number, number] {
   return [Math.min(first, last - spanSecondsMin), last];
 }
 
-function tickOf(seconds: number, stepSeconds: number): string {
-  const date = new Date(1000 * seconds);
-  if (stepSeconds < 60) return clock.format(date);
-  return (stepSeconds >= 86_400 || minute.format(date) === "00:00" ? day : minute).format(date);
+function tickOf(timeMs: number, stepSeconds: number, zone: string | undefined): string {
+  if (stepSeconds < 60) return formatTimeAs("second", timeMs, zone);
+  const minute = formatTimeAs("minute", timeMs, zone);
+  return stepSeconds >= 86_400 || minute === "00:00" ? formatTimeAs("day", timeMs, zone) : minute;
 }

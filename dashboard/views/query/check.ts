@@ -1,6 +1,8 @@
+import type { Query, Stream } from "../../../client/index.ts";
 /* SQL is compiled here as the server would, so a mistake costs no request, and a half-typed name creates no stream. */
-import type { Query } from "../../../client/index.ts";
 import { type Compiled, compile, compileDerived, inputsOf } from "../../../core/sql/compile.ts";
+import { withDefaults } from "../../../core/sql/defaults.ts";
+import { defaultMaxGapMs } from "../../../core/sql/parse/statement.ts";
 import type { Shape } from "../../../core/sql/plan/derived/plan.ts";
 import { shapeOf } from "../../../core/sql/plan/derived/shape.ts";
 import { suggest } from "../../../core/sql/suggest.ts";
@@ -20,11 +22,12 @@ export interface Runnable {
 }
 
 interface Names {
-  streams: readonly { name: string }[];
-  queries: readonly Pick<Query, "name" | "sql">[];
+  streams: readonly Pick<Stream, "name" | "settings">[];
+  queries: readonly Pick<Query, "name" | "sql" | "timezone">[];
 }
 
-export function check(sql: string, names: Names): Compiled<Runnable> {
+/** `savedZone` is that of a saved query, which it keeps whatever its stream's is now. */
+export function check(sql: string, names: Names, savedZone?: string): Compiled<Runnable> {
   const inputs = inputsOf(sql);
   if (!inputs.ok) return inputs;
   const known = [...names.streams, ...names.queries].map(({ name }) => name);
@@ -35,10 +38,15 @@ export function check(sql: string, names: Names): Compiled<Runnable> {
       return { ok: false, code: "not_found", message: `There is no stream or query "${name}".${hint}`, line, column };
     }
     const query = names.queries.find((saved) => saved.name === name);
-    const input = query && check(query.sql, { ...names, queries: names.queries.filter((saved) => saved !== query) });
+    const others = names.queries.filter((saved) => saved !== query);
+    const input = query && check(query.sql, { ...names, queries: others }, query.timezone);
     if (input?.ok && input.value.shape) shapes.set(name, input.value.shape);
   }
-  const plan = inputs.value.every(({ name }) => shapes.has(name)) ? compileDerived(sql, shapes) : compile(sql);
+  const { settings } = names.streams.find(({ name }) => name === inputs.value[0]!.name) ?? {};
+  const whole = withDefaults(sql, { timezone: savedZone ?? settings?.timezone ?? "UTC", maxGapMs: defaultMaxGapMs });
+  if (!whole.ok) return whole;
+  const readsQueries = inputs.value.every(({ name }) => shapes.has(name));
+  const plan = readsQueries ? compileDerived(whole.value, shapes) : compile(whole.value);
   if (!plan.ok) return plan;
   const { value } = plan;
   const stream = value.kind === "derived" ? undefined : value.from;

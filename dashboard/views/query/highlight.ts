@@ -8,7 +8,7 @@ export interface Piece {
 }
 
 const keywords =
-  /^(select|from|where|as|distinct|and|or|not|null|true|false|case|when|then|else|end|group|by|window|every|having|order|asc|desc|limit|filter|is|in|between|like|join|inner|cross|using|on|union|all)$/i;
+  /^(select|from|where|as|distinct|and|or|not|null|true|false|case|when|then|else|end|group|by|window|every|having|order|asc|desc|limit|filter|is|in|between|like|join|inner|cross|using|on|union|all|left|outer|zone|fill|ilike|interval)$/i;
 
 /** Unlike the compiler's lexer, this accepts any text, finished or not. */
 const piecePattern = /--.*|\/\*[\s\S]*?(?:\*\/|$)|'(?:[^']|'')*'?|"(?:[^"]|"")*"?|[\p{L}\p{M}\p{N}_.]+|[\s\S]/gu;

@@ -1,4 +1,5 @@
 import { useMemo, useState } from "preact/hooks";
+import type { Query } from "../../../client/index.ts";
 import type { Shape } from "../../../core/sql/plan/derived/plan.ts";
 import { useResults } from "../../data/use-results.ts";
 import { counted, formatNumber } from "../../format.ts";
@@ -10,8 +11,11 @@ import { WindowTable } from "./window-table.tsx";
 
 const depths = [60, 300, 1000];
 
-/** With `query`, that saved query and its history; else an ad-hoc one. */
-export function LiveResults({ sql, shape, stream, query }: Runnable & { shape: Shape; query: string | undefined }) {
+/** With `saved`, that query and its history; else an ad-hoc one. */
+export function LiveResults({ sql, shape, stream, saved }: Runnable & { shape: Shape; saved: Query | undefined }) {
+  const query = saved?.name;
+  const inForce = saved?.timezone ?? shape.zone ?? "UTC";
+  const zone = inForce === "UTC" ? undefined : inForce;
   const [depth, setDepth] = useState(depths[0]!);
   // A saved query is followed afresh when its SQL changes, so that no window of the old columns is left.
   const interest = useMemo(() => (query === undefined ? { sql } : { query }), [sql, query]);
@@ -33,7 +37,7 @@ export function LiveResults({ sql, shape, stream, query }: Runnable & { shape: S
         !error && <Waiting subscribed={subscribed} stream={stream} />
       ) : (
         <div class="output">
-          <ChartCard samples={samples} keys={shape.keys} pick="newest" format={formatNumber}>
+          <ChartCard samples={samples} keys={shape.keys} pick="newest" format={formatNumber} zone={zone}>
             {query && (
               <select
                 aria-label="History"
@@ -48,7 +52,7 @@ export function LiveResults({ sql, shape, stream, query }: Runnable & { shape: S
               </select>
             )}
           </ChartCard>
-          <WindowTable windows={filled} shape={shape} />
+          <WindowTable windows={filled} shape={shape} zone={zone} />
         </div>
       )}
     </>

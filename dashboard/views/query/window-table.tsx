@@ -13,7 +13,7 @@ const flagWords = new Map([
 ]);
 
 /** The rows of the newest of `windows`, or of one that the user has stepped back to. */
-export function WindowTable({ windows, shape }: { windows: Window[]; shape: Shape }) {
+export function WindowTable({ windows, shape, zone }: { windows: Window[]; shape: Shape; zone: string | undefined }) {
   const [pinned, setPinned] = useState<string>();
   const last = windows.length - 1;
   const found = windows.findIndex(({ start }) => start === pinned);
@@ -24,8 +24,9 @@ export function WindowTable({ windows, shape }: { windows: Window[]; shape: Shap
     <section class="card">
       <header>
         <h2>
-          {formatClock(start)} to {formatClock(end)}
+          {formatClock(start, zone)} to {formatClock(end, zone)}
         </h2>
+        {zone && <span class="badge">{zone}</span>}
         <span class={closed ? "badge" : "badge good"}>
           {closed ? (revision > 1 ? `revision ${revision}` : "closed") : "open"}
         </span>

@@ -30,7 +30,7 @@ export function Workbench({ saved, start }: { saved: Query | undefined; start: s
       </section>
       <div class={checked.ok ? "stack" : "stack outdated"}>
         {running?.shape ? (
-          <LiveResults {...running} shape={running.shape} query={running.sql === saved?.sql ? saved.name : undefined} />
+          <LiveResults {...running} shape={running.shape} saved={running.sql === saved?.sql ? saved : undefined} />
         ) : (
           running && <LiveReadings {...running} />
         )}
@@ -44,6 +44,8 @@ function SaveBar({ sql, saved, runnable }: { sql: string; saved: Query | undefin
   const [name, setName] = useState(saved?.name ?? "");
   const { busy, error, run } = useAction();
   const isSaved = saved?.sql === sql;
+  const zone = runnable?.shape?.zone ?? "UTC";
+  const movesZone = isSaved && runnable?.sql === sql && zone !== saved.timezone;
   const replaces = name !== saved?.name && queries.some((query) => query.name === name);
   const save = async () => {
     await client.queries.put(name, sql);
@@ -64,13 +66,16 @@ function SaveBar({ sql, saved, runnable }: { sql: string; saved: Query | undefin
           void run(save);
         }}
       >
-        <span>{isSaved ? `Saved, version ${saved.version}.` : adviceOn(runnable)}</span>
+        <span>
+          {isSaved ? `Saved, version ${saved.version}.` : adviceOn(runnable)}
+          {movesZone && ` It is in ${saved.timezone}. Save it again for ${zone}.`}
+        </span>
         <NameInput label="Name" class="inline" value={name} onInput={setName} />
         <button
           type="submit"
           class="primary"
           aria-busy={busy}
-          disabled={!runnable?.shape || (isSaved && name === saved.name)}
+          disabled={!runnable?.shape || (isSaved && name === saved.name && !movesZone)}
         >
           {replaces ? "Replace" : "Save"}
         </button>
