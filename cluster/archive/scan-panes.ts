@@ -13,7 +13,7 @@ import type { Slices } from "./slices.ts";
 export async function* scanPanes(slices: Slices, whole: TimeSpan, folding: Folding): AsyncGenerator<Folded> {
   const { order } = folding;
   const { where, window, cost } = foldingPlan(folding);
-  const bounds = pruned({ span: whole }, where);
+  const bounds = pruned({ span: whole, sources: folding.sources }, where);
   let unread = bounds.span;
   let ungiven = whole;
   let begun: ScannedPane[] = [];

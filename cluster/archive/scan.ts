@@ -1,5 +1,5 @@
 import { decodePosition } from "../../core/archive/reading-keys.ts";
-import { overlap, type TimeSpan } from "../../core/archive/spans.ts";
+import { overlap, overlapsAny, type Spans, type TimeSpan, union, without } from "../../core/archive/spans.ts";
 import type { Scanned } from "../../core/protocol/data/archive.ts";
 import type { Directory } from "../../core/protocol/metadata/directory.ts";
 import { hasLeafAway } from "../../core/tree/tree.ts";
@@ -18,6 +18,8 @@ import { Slices } from "./slices.ts";
 export interface ScanOptions {
   /** Past this many readings or steps, the scan throws `too_expensive`: before the work, where the index can tell. */
   budget: Budget;
+  /** Where to wait for unsure readings, if it may read more than its own span. */
+  awaited?: TimeSpan | undefined;
 }
 
 /**
@@ -25,14 +27,17 @@ export interface ScanOptions {
  * `Failure`. One for a missing or damaged file names its span of time.
  */
 export class Scan {
-  /** False if a leaf is away, or unsure readings in the span are still waiting. */
-  readonly complete: boolean;
+  /** False if a leaf is away, or unsure readings in a span that it reads are still waiting. */
+  complete: boolean;
   /** So far. */
   readonly scanned: Scanned;
   readonly #slices: Slices;
   readonly #span: TimeSpan;
+  /** The times of the unsure readings that it did not wait for. */
+  readonly #unsure: Spans;
 
-  private constructor(slices: Slices, span: TimeSpan, complete: boolean) {
+  private constructor(slices: Slices, span: TimeSpan, complete: boolean, unsure: Spans) {
+    this.#unsure = unsure;
     this.complete = complete;
     this.scanned = slices.context.meter.scanned;
     this.#slices = slices;
@@ -40,16 +45,22 @@ export class Scan {
   }
 
   /** Takes a cut, and waits a little for unsure readings in `span` to be settled. `directory` is as for `takeCut`. */
-  static async open(caller: Caller, directory: Directory, span: TimeSpan, { budget }: ScanOptions): Promise<Scan> {
+  static async open(caller: Caller, directory: Directory, span: TimeSpan, options: ScanOptions): Promise<Scan> {
+    const { budget, awaited = span } = options;
     const first = await takeCut(caller, directory);
-    const { taken, current, settled } = await afterSettling(caller, directory, span, first);
+    const { taken, current, settled } = await afterSettling(caller, directory, awaited, first);
     const slices = new Slices({ caller, directory: current, meter: new ScanMeter(budget) }, taken.cut);
-    return new Scan(slices, span, settled && taken.away.length === 0);
+    const unsure = union(
+      [],
+      Object.values(first.unsure).map((each) => each.span),
+    );
+    return new Scan(slices, span, settled && taken.away.length === 0, without(unsure, awaited));
   }
 
-  /** The span's panes, some at a time. The parts come in `order`, and their spans tile the scan's. */
-  panes(folding: Folding): AsyncIterable<Folded> {
-    return scanPanes(this.#slices, this.#span, folding);
+  /** The panes of its span or another, some at a time. The parts come in `order`, and tile the span. */
+  panes(folding: Folding, span = this.#span): AsyncIterable<Folded> {
+    if (overlapsAny(this.#unsure, span)) this.complete = false;
+    return scanPanes(this.#slices, span, folding);
   }
 
   /** The readings that match, by time, then source, then identity. `after` is from a page's `positionAfter`. */

@@ -22,20 +22,23 @@ export const isFenced = ({ credential }: Reader) => credential?.where !== undefi
  * are withheld. The caller must put the fence in every condition that it gives.
  */
 export class View {
+  readonly span: TimeSpan;
   readonly #reader: Reader;
   /** Undefined if the span is empty. */
   readonly #scan: Scan | undefined;
 
-  private constructor(reader: Reader, scan: Scan | undefined) {
+  private constructor(reader: Reader, span: TimeSpan, scan: Scan | undefined) {
+    this.span = span;
     this.#reader = reader;
     this.#scan = scan;
   }
 
-  /** `readingsRead` is what earlier scans have used of the same budget. */
-  static async open(reader: Reader, span: TimeSpan, readingsRead = 0): Promise<View> {
+  /** `readingsRead` is what earlier scans have used of the same budget. `awaited` is as in `ScanOptions`. */
+  static async open(reader: Reader, span: TimeSpan, readingsRead = 0, awaited?: TimeSpan): Promise<View> {
     const { caller, directory, credential } = reader;
-    if (span.from >= span.to) return new View(reader, undefined);
-    return new View(reader, await Scan.open(caller, directory, span, scanOptionsOf(credential, readingsRead)));
+    if (span.from >= span.to) return new View(reader, span, undefined);
+    const options = { ...scanOptionsOf(credential, readingsRead), awaited };
+    return new View(reader, span, await Scan.open(caller, directory, span, options));
   }
 
   get complete(): boolean {
@@ -57,8 +60,8 @@ export class View {
     if (!this.complete) throw new Failure(503, "unavailable", message);
   }
 
-  panes(folding: Folding) {
-    return this.#guarded(this.#scan?.panes(folding));
+  panes(folding: Folding, span?: TimeSpan) {
+    return this.#guarded(this.#scan?.panes(folding, span));
   }
 
   readings(request: Parameters<Scan["readings"]>[0]) {

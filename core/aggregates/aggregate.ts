@@ -29,6 +29,10 @@ export interface Summary {
   restore(encoded: Json): void;
   /** Rough bytes in memory, in constant time. */
   readonly weight: number;
+  /** For a summary of series: whether it has lost readings that came out of order. */
+  readonly isTangled?: boolean;
+  /** For a summary of series: stops following them, for good, as there is no room or they are of many groups. */
+  abandon?(): void;
 }
 
 export interface SummaryKind<State extends Summary = Summary> {

@@ -1,11 +1,13 @@
+import { isSeriesKind } from "../series/summary.ts";
 import type { Aggregate, SummaryKind } from "./aggregate.ts";
 import { distinctValues } from "./built-in/array-agg.ts";
 import { count } from "./built-in/count.ts";
 import { distinctCount } from "./built-in/count-distinct.ts";
+import { changes, delta, increase, rate } from "./built-in/counters.ts";
 import { first, last } from "./built-in/first-last.ts";
+import { duration, integral, timeAverage } from "./built-in/held.ts";
 import { maximum, minimum } from "./built-in/min-max.ts";
 import { median, percentile } from "./built-in/quantiles.ts";
-import { rate } from "./built-in/rate.ts";
 import { average, mean, sum } from "./built-in/sum.ts";
 import { topK } from "./built-in/top-k.ts";
 import { standardDeviation, variance } from "./built-in/variance.ts";
@@ -24,7 +26,13 @@ export const builtInAggregates: readonly Aggregate[] = [
   standardDeviation,
   first,
   last,
+  increase,
   rate,
+  delta,
+  changes,
+  timeAverage,
+  integral,
+  duration,
   topK,
   distinctValues,
   median,
@@ -33,8 +41,12 @@ export const builtInAggregates: readonly Aggregate[] = [
 
 export const everyAggregate: readonly Aggregate[] = [...builtInAggregates, ...customAggregates];
 
+const kinds = everyAggregate.flatMap(({ summary }) =>
+  isSeriesKind(summary) ? [summary, ...Object.values(summary.keeping)] : [summary],
+);
+
 export function summaryKind(kind: string): SummaryKind {
-  const aggregate = everyAggregate.find(({ summary }) => summary.kind === kind);
-  if (!aggregate) throw new Error(`No aggregate has a summary of the kind "${kind}".`);
-  return aggregate.summary;
+  const summary = kinds.find((each) => each.kind === kind);
+  if (!summary) throw new Error(`No aggregate has a summary of the kind "${kind}".`);
+  return summary;
 }

@@ -14,6 +14,11 @@ type Held = PartialAggregate | ScannedPane;
 const weightOf = (held: Held) => (held instanceof PartialAggregate ? held.weight : held.partial.length + 64);
 const decoded = (held: Held) => (held instanceof PartialAggregate ? held : PartialAggregate.decode(held.partial));
 
+export function scannedPane(start: number, partial: PartialAggregate): ScannedPane {
+  const pane = { start, partial: partial.encode(), groups: partial.groupCount, readings: partial.readingCount };
+  return partial.isTangled ? { ...pane, tangled: true } : pane;
+}
+
 /** Merges partials by pane in bounded memory. When they grow too large, it gives up the panes that come last. */
 export class FirstPanes {
   readonly #paning: Paning;
@@ -78,11 +83,10 @@ export class FirstPanes {
 
   /** Sorted by start. */
   encode(): ScannedPane[] {
-    return Array.from(this.#panes, ([start, held]) =>
-      held instanceof PartialAggregate
-        ? { start, partial: held.encode(), groups: held.groupCount, readings: held.readingCount }
-        : held,
-    ).sort((left, right) => left.start - right.start);
+    const panes = Array.from(this.#panes, ([start, held]) =>
+      held instanceof PartialAggregate ? scannedPane(start, held) : held,
+    );
+    return panes.sort((left, right) => left.start - right.start);
   }
 
   #spanOf(start: number): TimeSpan {

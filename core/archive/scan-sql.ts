@@ -1,14 +1,27 @@
 import { presencePlanOf } from "../folds/presence.ts";
+import { outlinePlanOf, unshortenedPlanOf } from "../series/forms.ts";
 import { compile } from "../sql/compile.ts";
 import { compileOnce } from "../sql/once.ts";
 import type { AggregatePlan, FilterPlan } from "../sql/plan/plan.ts";
 
 /* SQL reaches scanners as text that has been checked, so these throw only for a bug. */
 
-export function foldingPlan({ sql, presence }: { sql: string; presence?: boolean | undefined }): AggregatePlan {
+/** What to fold. */
+export interface FoldedSql {
+  /** Compiles to an aggregate plan. */
+  sql: string;
+  /** Folds that plan's `presencePlanOf` in its place. */
+  presence?: boolean | undefined;
+  /** Folds its `unshortenedPlanOf` or its `outlinePlanOf` in its place. */
+  form?: "unshortened" | "outline" | undefined;
+}
+
+const forms = { unshortened: unshortenedPlanOf, outline: outlinePlanOf };
+
+export function foldingPlan({ sql, presence, form }: FoldedSql): AggregatePlan {
   const compiled = compileOnce(sql);
   if (!compiled.ok || compiled.value.kind !== "aggregate") throw new Error(`SQL to fold does not compile: ${sql}`);
-  return presence ? presencePlanOf(compiled.value) : compiled.value;
+  return presence ? presencePlanOf(compiled.value) : form ? forms[form](compiled.value) : compiled.value;
 }
 
 /** The plan of a condition on readings. Without one, every reading matches. */

@@ -102,12 +102,39 @@ export class PartialAggregate {
     this.#trimIfLarge();
   }
 
-  /** Moves the largest keys to the overflow until the partial weighs no more than this, or has one group left. */
+  /**
+   * Moves the largest keys to the overflow until the partial weighs no more than this, or has one group left.
+   * If that is still too heavy, it abandons its series.
+   */
   shrinkTo(weight: number): void {
     while (this.weight > weight && this.#groups.size > 1) {
       this.#keepSmallest(Math.floor(0.75 * this.#groups.size));
       this.#trim();
     }
+    if (this.weight <= weight) return;
+    for (const { summaries } of this.#groups.values()) for (const summary of summaries) summary.abandon?.();
+    this.#weight = undefined;
+  }
+
+  /** Whether a series has lost readings that came out of order. The pane must then be folded again, in order. */
+  get isTangled(): boolean {
+    if (!this.#layout.some(({ summary }) => summary.series)) return false;
+    return this.contents().groups.some(({ summaries }) => summaries.some(({ isTangled }) => isTangled));
+  }
+
+  get groupsMax(): number {
+    return this.#groupsMax;
+  }
+
+  /** No key at or above this has a group. */
+  get overflowKey(): Key | undefined {
+    this.#trim();
+    return this.#overflow?.key;
+  }
+
+  /** A group with no readings, which is not added to this partial. */
+  emptyGroup(key: Key): Group {
+    return { key, summaries: this.#layout.map(({ summary, size }) => new summary(size)) };
   }
 
   /** Readings that passed WHERE. */
@@ -163,7 +190,7 @@ export class PartialAggregate {
   }
 
   #newGroup(key: Key): Group {
-    const group = { key, summaries: this.#layout.map(({ summary, size }) => new summary(size)) };
+    const group = this.emptyGroup(key);
     if (this.#weight !== undefined) this.#weight += weighGroup(group);
     return group;
   }
@@ -187,6 +214,7 @@ export class PartialAggregate {
   #overflowFrom(key: Key): Group {
     if (!this.#overflows(key)) {
       this.#overflow = this.#overflow ? { key, summaries: this.#overflow.summaries } : this.#newGroup(key);
+      for (const summary of this.#overflow.summaries) summary.abandon?.();
       this.#overflowLowered = true;
     }
     return this.#overflow!;
@@ -225,11 +253,11 @@ export class PartialAggregate {
 }
 
 /** A `Map` key for a group's key. Among keys of one length, it is equal exactly when they are. */
-function identify(key: Key): Value {
+export function identify(key: Key): Value {
   return key.length === 1 ? key[0]! : JSON.stringify(key);
 }
 
-function weighGroup({ key, summaries }: Group): number {
+export function weighGroup({ key, summaries }: Group): number {
   let weight = 160;
   // A key of several values is held a second time, as its identity.
   for (const value of key) weight += weigh(value) * Math.min(key.length, 2);

@@ -3,7 +3,7 @@ import { getOrCreate } from "../lists.ts";
 import type { Value } from "../protocol/data/reading.ts";
 import { sizes } from "../protocol/limits.ts";
 import type { Expression } from "../sql/parse/expression.ts";
-import { chain } from "../sql/parse/nodes.ts";
+import { conjunctionOf, conjunctsOf } from "../sql/plan/measure.ts";
 import type { AggregatePlan } from "../sql/plan/plan.ts";
 import type { PartialAggregate } from "./partial-aggregate.ts";
 
@@ -47,19 +47,13 @@ export function splitWhere({ where, measures }: AggregatePlan): { onValues: Expr
   return { onValues: parts.filter(testsValue), others: parts.filter((part) => !testsValue(part)) };
 }
 
-function conjunctsOf(condition: Expression): Expression[] {
-  const isAnd = condition.kind === "chain" && condition.operators[0] === "AND";
-  return isAnd ? condition.operands.flatMap(conjunctsOf) : [condition];
-}
-
 /**
  * A plan to fold, and never to finish, whose groups are the presence: it groups by the outcome of each test on values
  * in place of filtering by it. If WHERE has no such test, the query's own groups are the same.
  */
 export function presencePlanOf(plan: AggregatePlan): AggregatePlan {
   const { onValues, others } = splitWhere(plan);
-  const where = others.length > 0 ? chain(Array(others.length - 1).fill("AND"), others) : undefined;
-  return { ...plan, where, groupBy: [...plan.groupBy, ...onValues], measures: [] };
+  return { ...plan, where: conjunctionOf(others), groupBy: [...plan.groupBy, ...onValues], measures: [] };
 }
 
 /** The presence in one window of `query`, from that window's partial of `presencePlanOf(plan)`. */

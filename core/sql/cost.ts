@@ -240,6 +240,8 @@ export class CostEstimator {
 }
 
 const keySteps = 220;
+/** At worst each reading begins a series, which is then shipped and merged. */
+const seriesSteps = 100;
 
 /** The cost of one SELECT with a window. */
 export function groupingCost(
@@ -250,8 +252,10 @@ export function groupingCost(
   const aggregates = `its ${calls.length} aggregates`;
   const weights = measures.map(({ summary, size }) => new summary(size).weight);
   const fold = new CostEstimator().steps("GROUP BY", 10 * keys.length).expressions("GROUP BY", keys);
-  for (const [index, { argument, second, filter, size }] of measures.entries())
-    fold.expressions(aggregates, [argument, second, filter]).steps(aggregates, 2 + weights[index]! / 16 + size / 16);
+  for (const [index, { argument, second, filter, summary, size }] of measures.entries()) {
+    const steps = summary.series ? seriesSteps : 2 + weights[index]! / 16 + size / 16;
+    fold.expressions(aggregates, [argument, second, filter]).steps(aggregates, steps);
+  }
 
   // Making and shipping a summary takes about two steps for each byte that it starts with.
   const group = weights.reduce((sum, weight) => sum + 2 * weight, keySteps);

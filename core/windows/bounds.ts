@@ -144,3 +144,8 @@ export function wholePanes(paning: Paning, { from, to }: TimeSpan): TimeSpan {
   const last = paneStartAt(paning, to);
   return { from: paneStartAt(paning, from), to: last === to ? to : spanOfPane(paning, last).to };
 }
+
+/** The starts of the panes between two edges. */
+export function* startsOfPanes(paning: Paning, from: number, to: number): Generator<number> {
+  for (let start = from; start < to; start = spanOfPane(paning, start).to) yield start;
+}

@@ -26,8 +26,8 @@ export function checkHeldSize(characters: number, of: keyof typeof advice): void
 }
 
 /** The flags that follow from an output itself. */
-export function flagsOf({ other, listCut }: QueryOutput): Flag[] {
-  return [...(other ? ["overflow" as const] : []), ...(listCut ? ["list_cut" as const] : [])];
+export function flagsOf({ other, listCut, seriesLost }: QueryOutput): Flag[] {
+  return [...(other || seriesLost ? ["overflow" as const] : []), ...(listCut ? ["list_cut" as const] : [])];
 }
 
 /** An output as the rows of an answer. */

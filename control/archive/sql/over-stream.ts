@@ -2,6 +2,9 @@ import { Failure } from "../../../cluster/errors.ts";
 import { pruned } from "../../../core/archive/pruning.ts";
 import type { TimeSpan } from "../../../core/archive/spans.ts";
 import type { Credential } from "../../../core/protocol/metadata/tokens.ts";
+import { earliestMs, latestMs } from "../../../core/protocol/time.ts";
+import { hasSeries } from "../../../core/series/forms.ts";
+import { fallingWarnings, type Moves, mostlyFalling } from "../../../core/series/moves.ts";
 import { allowanceOf, whyRefused } from "../../../core/sql/allowance.ts";
 import type { StepMeter } from "../../../core/sql/cost.ts";
 import { fencedSql } from "../../../core/sql/fence.ts";
@@ -21,17 +24,21 @@ export async function askStream(reader: Reader, written: string, range: TimeSpan
   const isWindowed = plan.kind === "aggregate" && !plan.whole;
   const covered = isWindowed ? spanOfWindows(plan.window, range) : range;
   const { span } = pruned({ span: covered }, plan.where);
-  const [view, { tally, missing }] = await Promise.all([View.open(reader, span), describeArchive(reader)]);
+  // The readings next to a series' first and last may lie at any distance.
+  const awaited = plan.kind === "aggregate" && hasSeries(plan) ? { from: earliestMs, to: latestMs } : span;
+  const [view, { tally, missing }] = await Promise.all([View.open(reader, span, 0, awaited), describeArchive(reader)]);
+  const moves: Moves = {};
   const flags = missing.touches(span) ? ["started_midway" as const] : [];
 
   async function evaluate() {
     if (plan.kind === "filter") return rowsOf({ rows: await listReadings(view, plan, meter), readingCount: 0 }, flags);
-    const aggregation = { reader, view, sql, plan, meter };
+    const aggregation = { reader, view, sql, plan, meter, moves };
     if (plan.whole) return rowsOf(await aggregateWhole(aggregation), flags);
     return { results: await aggregateWindows(aggregation, covered, missing) };
   }
   const output = await evaluate();
   const warnings = [...missing.warnings(span), ...(await planWarnings(reader, plan, tally))];
+  if (plan.kind === "aggregate") warnings.push(...fallingWarnings(plan, mostlyFalling(moves)));
   // After a star, readings differ in their fields.
   const names = "rows" in output && plan.kind === "filter" && !plan.fields ? output.rows.flatMap(Object.keys) : [];
   const columns = [...new Set([...plan.columns, ...names])];

@@ -1,4 +1,5 @@
 import type { Value } from "../../protocol/data/reading.ts";
+import type { SeriesKind, SeriesSummary } from "../../series/summary.ts";
 import type { Aggregate, Summary, SummaryKind } from "../aggregate.ts";
 
 export function numberAggregate<State extends Summary>(
@@ -15,3 +16,14 @@ type Selection = Summary & { readonly value: Value };
 export function selectorAggregate(name: string, summary: SummaryKind<Selection>): Aggregate<Selection> {
   return { name, summary, gives: "argument", result: ({ value }) => value };
 }
+
+/** An aggregate that follows each source through time. `result` gets the totals of each of a group's series. */
+export function seriesAggregate(
+  name: string,
+  summary: SeriesKind,
+  result: (totals: number[][]) => number | null,
+): Aggregate<SeriesSummary> {
+  return { name, summary, gives: "number", resultSteps: 60, result: (state) => result(state.totals()) };
+}
+
+export const sumOf = (totals: number[][], total: number) => totals.reduce((sum, each) => sum + each[total]!, 0);

@@ -1,10 +1,11 @@
+import type { FoldedSql } from "../../archive/scan-sql.ts";
 import type { Spans, TimeSpan } from "../../archive/spans.ts";
 import type { LogRange, Scanned, Segment, Selection } from "../data/archive.ts";
 import type { ParcelPane } from "../data/parcel.ts";
 import type { Nothing, Reply } from "./reply.ts";
 
 export type Order = "asc" | "desc";
-export type ScannedPane = Omit<ParcelPane, "fold">;
+export type ScannedPane = Omit<ParcelPane, "fold"> & { /** As `PartialAggregate.isTangled`. */ tangled?: true };
 
 /** A file or a range of a leaf's log. */
 export type Piece = ({ segment: Segment } | { log: LogRange; cell: string | null }) & {
@@ -59,7 +60,7 @@ export interface Failed {
 export interface ScannerProtocol {
   /** `span` is the part of the task's span that the panes cover. It is shorter if they would be too large. */
   fold(
-    request: Task & { sql: string; presence?: boolean; groupsMax: number; order: Order },
+    request: Task & FoldedSql & { groupsMax: number; order: Order },
   ): Reply<TaskReport & { panes: ScannedPane[]; span: TimeSpan }> | Failed;
   read(request: Task & ReadingRange & Pick<Selection, "where">): Reply<TaskReport & SortedReadings> | Failed;
   /** For each row of each batch, 1 if the task has a reading of that source and identity. */

@@ -43,7 +43,12 @@ export function canonicalOrderBy(orderBy: readonly Ordering[]): [string, boolean
 /** Equal for calls that can read one summary, such as SUM(x) and AVG(x). Stored in partials. */
 export function summaryKey(call: AggregateCall): string {
   const { summary, parameter } = call.aggregate;
-  return canonicalAggregate(summary.kind, call, parameter?.sizesSummary && call.parameter, canonical);
+  return canonicalAggregate(
+    summary.kind,
+    call,
+    (parameter?.sizesSummary || summary.holds) && call.parameter,
+    canonical,
+  );
 }
 
 function canonicalAggregate(

@@ -13,7 +13,7 @@ import {
 } from "../parse/expression.ts";
 import { chain, substitute } from "../parse/nodes.ts";
 import { refuseAggregates } from "../parse/resolve-call.ts";
-import type { Ordering, SelectItem, Statement } from "../parse/statement.ts";
+import { defaultMaxGapMs, type Ordering, type SelectItem, type Statement } from "../parse/statement.ts";
 import { suggest } from "../suggest.ts";
 import { distinctMeasures, type Measure, measureOf } from "./measure.ts";
 import { Slots } from "./slots.ts";
@@ -45,7 +45,9 @@ export function bindGrouping(statement: Statement): Grouping {
   const { items, having } = statement;
   const keys = distinct(statement.groupBy.map((written) => resolveKey(written, items)));
   const orderings = statement.orderBy.map(({ expression }) => expression);
-  const calls = callsIn([...items.map(({ expression }) => expression), ...(having ? [having] : []), ...orderings]);
+  const calls = callsIn([...items.map(({ expression }) => expression), ...(having ? [having] : []), ...orderings]).map(
+    (call) => (call.aggregate.summary.holds ? { ...call, parameter: statement.maxGap?.ms ?? defaultMaxGapMs } : call),
+  );
 
   const slots = new Slots();
   for (const known of [...keys, ...calls]) slots.add(known.type, known);

@@ -63,8 +63,11 @@ export interface AggregatePlan extends PlanBase {
   /** The summaries to keep for each group, each listed once. */
   readonly measures: readonly Measure[];
   /** The result of a window. `partial` holds at least this plan's measures; undefined stands for no readings. */
-  finish(partial: PartialAggregate | undefined, meter?: StepMeter): QueryOutput;
+  finish(partial: Finishable | undefined, meter?: StepMeter): QueryOutput;
 }
+
+/** The aggregates of one window. */
+export type Finishable = Pick<PartialAggregate, "positionsOf" | "contents" | "readingCount">;
 
 export type Window = Windowing & Paning;
 
@@ -74,6 +77,8 @@ export interface QueryOutput {
   other?: Row;
   /** Set if a list in some group has left values out. */
   listCut?: true;
+  /** Set if there was no room to follow some series. */
+  seriesLost?: true;
   readingCount: number;
 }
 

@@ -56,6 +56,7 @@ class TypeChecker {
         const { aggregate, argument, filter } = expression;
         const prefersNumbers = aggregate.summary.prefersNumbers && this.#typesOf(argument).includes("number");
         if (aggregate.summary.takes === "number" || prefersNumbers) this.expect(argument, ["number"], aggregate.name);
+        if (aggregate.name === "DURATION") this.expect(argument, ["boolean"], aggregate.name);
         if (filter) this.expect(filter, ["boolean"], "FILTER");
       }
     }

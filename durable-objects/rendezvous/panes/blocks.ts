@@ -1,6 +1,7 @@
 import type { TimeSpan } from "../../../core/archive/spans.ts";
 import { PartialAggregate } from "../../../core/folds/partial-aggregate.ts";
 import type { Query } from "../../../core/folds/query-set.ts";
+import { hasSeries } from "../../../core/series/forms.ts";
 import { type Paning, paneStartAt } from "../../../core/windows/bounds.ts";
 import { Cache } from "../../../runtime/cache/cache.ts";
 import { between, sortable } from "../../../runtime/storage/keys.ts";
@@ -68,7 +69,9 @@ export class Blocks {
       const key = keyOf(query, { start: paneStartAt(blocksAsPanes(query, lengthMs), paneStart), lengthMs });
       if (mayBeStored) this.#store.delete(prefixOf(query), { from: key, to: `${key}!` });
       const partial = this.#cache.get(key)?.partial;
-      if (!partial) continue;
+      // A series that a block has shortened may have no room for a reading that its pane has room for.
+      if (hasSeries(query.plan)) this.#cache.delete(key);
+      if (!partial || hasSeries(query.plan)) continue;
       mergeWithinLimit(partial, added());
       this.#putInCache(key, partial, false);
     }

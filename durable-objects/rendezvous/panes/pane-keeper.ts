@@ -65,8 +65,8 @@ export class PaneKeeper {
     return Math.max(endOfWindow(set.plan.window, last) + this.#keepMs(set), this.state[set.id]!.keepUntil);
   }
 
-  /** Within a checkpoint, drops the old panes that are not `needed`. */
-  expire(now: number, needed: (set: PaneSet) => TimeSpan[]): void {
+  /** Within a checkpoint, drops the old panes that are not `needed`. `dropping` is told of each span first. */
+  expire(now: number, needed: (set: PaneSet) => TimeSpan[], dropping: (set: PaneSet, span: TimeSpan) => void): void {
     const aggregates = this.#aggregates;
     const { panes, querySet } = aggregates;
     for (const fold of querySet.folds.values()) {
@@ -76,6 +76,7 @@ export class PaneKeeper {
         const keeps = now < coverage.keepUntil && panes.bytesOfSet(set) < oldPaneBytesMax;
         const unneeded = keeps ? [] : this.#unneeded(set, now, needed(set));
         for (const span of unneeded) {
+          dropping(set, span);
           const dropped = panes.drop(set, span);
           if (!dropped) continue;
           coverage.dropped(dropped, span);

@@ -13,7 +13,7 @@ import type { PaneStore } from "./pane-store.ts";
 /** Changes to a stored pane of more characters than this are appended, until they are as large as the pane. */
 const appendFromCharacters = 256 * 1024;
 
-const prefixOf = (id: string) => `pane/${id}/`;
+export const prefixOf = (id: string) => `pane/${id}/`;
 const keyOf = (set: PaneSet, start: number) => prefixOf(set.id) + sortable(start);
 
 /** What a scan found in a span. A pane with no readings is left out. */

@@ -3,6 +3,7 @@ import type { Query } from "../../../core/folds/query-set.ts";
 import type { Tally } from "../../../core/protocol/data/parcel.ts";
 import { limits } from "../../../core/protocol/limits.ts";
 import { earliestMs, latestMs } from "../../../core/protocol/time.ts";
+import { maxGapOf } from "../../../core/series/forms.ts";
 import { firstEndingAfter, type Windowing } from "../../../core/windows/bounds.ts";
 import type { ArchiveGaps } from "./coverage.ts";
 import { type RebuildQueueState, startsOverlapping } from "./rebuild-queue.ts";
@@ -22,11 +23,12 @@ export function startsLacking(window: Windowing, closedThrough: number, tally: T
 
 /** What new SQL is to make of the stream's past, and the span of the readings so far that it will not cover. */
 export function planBackfill(
-  { backfill = "none", plan: { window } }: Query,
+  { backfill = "none", plan }: Query,
   closedThrough: number,
   tally: Tally,
   gaps: ArchiveGaps,
 ): { rebuild: RebuildQueueState; missed: Pick<Tally, "oldest" | "newest"> } {
+  const { window } = plan;
   const { oldest, newest } = tally;
   if (backfill === "none") return { rebuild: { starts: [], dueAt: 0 }, missed: { oldest, newest } };
 
@@ -37,7 +39,7 @@ export function planBackfill(
   const taken = spanHolding(tally);
   const all = taken ? [taken] : [];
   const wanted = within(
-    all.map((span) => startsOverlapping(window, span)),
+    all.map(({ from, to }) => startsOverlapping(window, { from, to: to + maxGapOf(plan) })),
     { from: first, to: latestMs },
   );
   const starts = startsLacking(window, closedThrough, tally, gaps).reduce(without, wanted);

@@ -12,6 +12,7 @@ import {
 import type { PaneSet } from "../../../core/folds/query-set.ts";
 import type { Tally } from "../../../core/protocol/data/parcel.ts";
 import { earliestMs, never } from "../../../core/protocol/time.ts";
+import { hasSeries } from "../../../core/series/forms.ts";
 import { firstEndingAfter, wholePanes } from "../../../core/windows/bounds.ts";
 
 const spansMax = 256;
@@ -27,6 +28,8 @@ export interface CoverageState {
   tainted: Spans;
   /** For an ad-hoc query that may see only live readings, the times of the earlier ones. */
   hidden: TimeSpan | null;
+  /** For a named query that does not cover the past, the same. Its series begin after them. */
+  uncovered?: TimeSpan;
   /** Old readings are coming in, so old panes are worth keeping until this time. */
   keepUntil: number;
 }
@@ -58,7 +61,8 @@ export function newCoverageState(
   // A named query that does not cover the past still makes a closed window whole, if a later reading falls in it.
   const live = hidden ? [] : onlyEndingBy(closedThrough);
   const missing = { whole: earlier, live, layered: onlyEndingBy(finalThrough) }[set.kind];
-  return { missing, partial: [], tainted: [], hidden, keepUntil: 0 };
+  const uncovered = set.kind === "live" && !hidden && hasSeries(set.plan) && earlier[0];
+  return { missing, partial: [], tainted: [], hidden, ...(uncovered && { uncovered }), keepUntil: 0 };
 }
 
 /** Says where one set's panes hold the truth, and where the archive can restore them. Panes are only a cache of it. */
@@ -97,6 +101,12 @@ export class Coverage {
   /** The missing panes that must not be rebuilt for a closed window, which would get less than it had. */
   lostIn(span: TimeSpan): Spans {
     return this.#barred.flatMap((barred) => within(this.missingIn(span), barred));
+  }
+
+  /** The missing panes in which the archive may be searched for the neighbours of a series' readings. */
+  searchableIn(span: TimeSpan): Spans {
+    const { uncovered } = this.#state;
+    return [...this.#barred, ...(uncovered ? [uncovered] : [])].reduce(without, this.missingIn(span));
   }
 
   get keepUntil(): number {

@@ -74,9 +74,11 @@ export class RebuildQueue {
     );
   }
 
-  get progress(): Pick<Progress, "rebuilding" | "backfill"> {
-    const { starts, backfill } = this.#state;
-    const rebuilding = starts.length > 0 && { rebuilding: coarsened(this.times, spansMax.reported) };
+  /** `inDoubt` holds further times whose windows may yet have to be made again. */
+  progressWith(inDoubt: Spans): Pick<Progress, "rebuilding" | "backfill"> {
+    const { backfill } = this.#state;
+    const times = union(this.times, inDoubt);
+    const rebuilding = times.length > 0 && { rebuilding: coarsened(times, spansMax.reported) };
     if (!backfill) return { ...rebuilding };
     const { from, all, left } = backfill;
     const progress = left ? Math.floor(100 * (1 - (left.to - left.from) / (all!.to - all!.from))) / 100 : 1;

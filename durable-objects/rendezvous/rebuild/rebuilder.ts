@@ -1,15 +1,15 @@
 import { foldPlan } from "../../../cluster/archive/fold.ts";
 import { type DirectoryHolder, refreshDirectory } from "../../../cluster/directory/editor.ts";
 import { Failure, ignoreFailure } from "../../../cluster/errors.ts";
-import type { TimeSpan } from "../../../core/archive/spans.ts";
+import { compareTexts } from "../../../core/aggregates/order.ts";
 import { overlapsAny } from "../../../core/archive/spans.ts";
-import type { PaneSet } from "../../../core/folds/query-set.ts";
-import { sizes } from "../../../core/protocol/limits.ts";
+import { limits, sizes } from "../../../core/protocol/limits.ts";
 import { never } from "../../../core/protocol/time.ts";
 import type { Port } from "../../../runtime/port.ts";
 import type { PumpWork } from "../../../runtime/pump.ts";
 import type { Archive } from "../archive/archive.ts";
 import type { WindowEngine } from "../windows/window-engine.ts";
+import type { WantedScan } from "./scans.ts";
 
 /** Outside a backfill, a scan is followed by a pause at this rate, so that a trickle of old readings costs little. */
 const readingsPerMs = 2500;
@@ -48,13 +48,15 @@ export class Rebuilder implements PumpWork {
     const [port, host] = [this.#port, this.#host];
     const { engine } = host;
     const scans = engine.scans.wanted().filter(({ dueAt }) => dueAt <= port.now());
-    scans.sort((left, right) => (left.set.id < right.set.id ? -1 : 1));
-    const { set, span, backfills } = scans.find(({ set }) => set.id > this.#lastSet) ?? scans[0]!;
+    scans.sort((left, right) => compareTexts(left.set.id, right.set.id));
+    const scan = scans.find(({ set }) => set.id > this.#lastSet) ?? scans[0]!;
+    const { set, backfills, outline } = scan;
     this.#lastSet = set.id;
 
-    const outcome = await this.#scan(set, span, backfills).catch((error) => ignoreFailure(error) ?? (error as Failure));
+    const outcome = await this.#scan(scan).catch((error) => ignoreFailure(error) ?? (error as Failure));
     const failed = outcome instanceof Failure;
-    engine.scans.finish(set, outcome);
+    if (outline) engine.scans.finishOutline(set, outline, outcome);
+    else engine.scans.finish(set, outcome);
     // A leaf that did not answer may have been deposed, or have retired.
     if (failed) await refreshDirectory(port, host);
     else this.#freeAt = backfills ? 0 : port.now() + outcome.scanned.readings / readingsPerMs;
@@ -64,18 +66,21 @@ export class Rebuilder implements PumpWork {
   }
 
   /** The cut, the plan and the start of the new layer are all of one moment, so no reading is in both or in neither. */
-  async #scan(set: PaneSet, span: TimeSpan, backfills: boolean) {
+  async #scan({ set, span, backfills, outline }: WantedScan) {
     const { engine, archive, directory } = this.#host;
     const { panes, ledger, marks } = engine.aggregates;
     const readings = sizes.fanOut * this.#port.tunables.taskReadings;
     const { paneMs: alignMs, calendar } = set.plan.window;
-    const plan = archive.plan({ cut: ledger.appliedSequences, span, order: "desc", readings, alignMs, calendar });
+    const order = outline?.order ?? "desc";
+    const plan = archive.plan({ cut: ledger.appliedSequences, span, order, readings, alignMs, calendar });
     // A leaf that is away holds up only the times that it has readings of.
     plan.logs = plan.logs.filter(({ leaf, after }) =>
       overlapsAny([marks.spanAfter(leaf, after) ?? []].flat(), plan.span),
     );
+    const folding = { sql: set.queries[0]!.sql, groupsMax: set.groupsMax, order };
+    if (outline)
+      return foldPlan(this.#port, directory, plan, { ...folding, form: "outline", groupsMax: limits.groupsMax });
     panes.beginRebuild(set, plan.span);
-    const folding = { sql: set.queries[0]!.sql, groupsMax: set.groupsMax, order: "desc" } as const;
     return foldPlan(this.#port, directory, plan, folding, backfills);
   }
 

@@ -6,6 +6,8 @@ import type { AttributesVersion } from "../../../core/protocol/metadata/attribut
 import type { AggregateStore } from "../panes/aggregate-store.ts";
 import type { PaneKeeper } from "../panes/pane-keeper.ts";
 import type { ScannedPanes } from "../panes/panes.ts";
+import type { OutlineScan } from "../series/neighbours.ts";
+import type { StreamSeries } from "../series/stream-series.ts";
 import type { TurnContext } from "../windows/turn-context.ts";
 import type { WindowCloser } from "../windows/window-closer.ts";
 
@@ -13,11 +15,21 @@ import type { WindowCloser } from "../windows/window-closer.ts";
 export interface ScanningEngine {
   readonly aggregates: AggregateStore;
   readonly keeper: PaneKeeper;
+  readonly series: StreamSeries;
   closers(): WindowCloser[];
   turnContext(): TurnContext;
   checkpoint(): void;
   save(): void;
   runTurn(): void;
+}
+
+export interface WantedScan {
+  set: PaneSet;
+  span: TimeSpan;
+  dueAt: number;
+  backfills: boolean;
+  /** Set if it is for the neighbours of the set's series, and not for its panes. */
+  outline?: OutlineScan;
 }
 
 /** Says which scans of the archive a stream's queries are waiting for, and puts their outcomes into the panes. */
@@ -30,21 +42,26 @@ export class Scans {
     this.#engine = engine;
   }
 
-  /** Queries that share panes may ask for the same scan. */
-  wanted(): { set: PaneSet; span: TimeSpan; dueAt: number; backfills: boolean }[] {
+  /** Queries that share panes may ask for the same scan. Those for panes come first. */
+  wanted(): WantedScan[] {
     const engine = this.#engine;
-    return engine.closers().flatMap(({ query, rebuilds, awaitsRebuild }) => {
+    const outlines = engine.series.all.flatMap(({ set, neighbours: { wanted: outline } }) =>
+      outline ? [{ set, span: outline.span, dueAt: 0, backfills: false, outline }] : [],
+    );
+    const panes = engine.closers().flatMap(({ query, rebuilds, awaitsRebuild }) => {
       const scan = awaitsRebuild && rebuilds.wantedScan(engine.turnContext());
       return scan ? [{ ...scan, set: engine.aggregates.querySet.paneSets.get(query.paneSet)! }] : [];
     });
+    return [...panes, ...outlines];
   }
 
   /** Whether a query is waiting for a scan that is not failing. With an id, whether that query's open windows are. */
   isAwaited(queryId?: string): boolean {
     const engine = this.#engine;
     return engine.closers().some(({ query, rebuilds, awaitsRebuild }) => {
-      const scan = awaitsRebuild && !this.#failures.has(query.paneSet) && rebuilds.wantedScan(engine.turnContext());
-      return scan && (queryId === undefined || (query.id === queryId && scan.open));
+      if (this.#failures.has(query.paneSet) || (queryId ?? query.id) !== query.id) return false;
+      const scan = awaitsRebuild && rebuilds.wantedScan(engine.turnContext());
+      return engine.series.of(query.paneSet)?.neighbours.wanted || (scan && (queryId === undefined || scan.open));
     });
   }
 
@@ -65,7 +82,21 @@ export class Scans {
     const set = engine.aggregates.panes.finishRebuild(failed ? undefined : outcome);
     if (set && !failed) {
       engine.keeper.coverageOf(set).rebuilt(outcome.span);
+      engine.series.of(id)?.neighbours.replaced(outcome.span);
       engine.save();
+    }
+    engine.runTurn();
+  }
+
+  /** Ends a scan for the neighbours of a set's series. */
+  finishOutline({ id }: PaneSet, scan: OutlineScan, outcome: ScannedPanes | Failure): void {
+    const engine = this.#engine;
+    if (outcome instanceof Failure) this.#failures.set(id, outcome);
+    else {
+      this.#failures.delete(id);
+      engine.series.of(id)?.neighbours.scanned(scan, outcome);
+      for (const closer of engine.closers())
+        if (closer.query.paneSet === id) closer.currentChanged(engine.turnContext());
     }
     engine.runTurn();
   }
@@ -74,8 +105,10 @@ export class Scans {
   readingsDeleted(spans: Spans, only?: PaneSet): void {
     const engine = this.#engine;
     engine.aggregates.panes.cancelRebuild(spans);
+    if (engine.series.all.length > 0) this.#flushParcels();
     for (const set of only ? [only] : engine.aggregates.querySet.paneSets.values()) {
       const panes = engine.keeper.coverageOf(set).readingsDeleted(spans);
+      engine.series.of(set.id)?.readingsRemoved(panes);
       for (const closer of engine.closers())
         if (closer.query.paneSet === set.id && !closer.stopped) closer.rebuild(panes);
     }

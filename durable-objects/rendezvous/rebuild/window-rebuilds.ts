@@ -2,7 +2,8 @@ import type { RevisionLog } from "../../../cluster/revision-log.ts";
 import type { TimeSpan } from "../../../core/archive/spans.ts";
 import type { Query } from "../../../core/folds/query-set.ts";
 import { never } from "../../../core/protocol/time.ts";
-import { lastStartBy, startAfter, startBefore } from "../../../core/windows/bounds.ts";
+import { maxGapOf } from "../../../core/series/forms.ts";
+import { firstStartFrom, spanOfPane, startAfter, startBefore } from "../../../core/windows/bounds.ts";
 import type { WindowClosing } from "../../../core/windows/closing.ts";
 import { Throttle } from "../budgets/throttle.ts";
 import type { BuiltResult, ResultBuilder } from "../windows/result-builder.ts";
@@ -58,7 +59,8 @@ export class WindowRebuilds {
   /** When `publishNext` will have something to do, if no scan ends first. */
   dueAt(turn: TurnContext): number {
     const work = this.#next(turn);
-    if (!work || work.kind === "scan" || (!work.open && this.#target.backlogged)) return never;
+    if (!work || work.kind === "scan") return never;
+    if (!work.open && (this.#target.backlogged || turn.seriesOf(this.#target.query)?.neighbours.wanted)) return never;
     return work.open || turn.clock === "manual" ? 0 : Math.max(this.#queue.dueAt, this.#throttle.freeAt);
   }
 
@@ -115,15 +117,20 @@ export class WindowRebuilds {
     return turn.clock === "wall" && turn.lacksReadings(start, this.#target.closing.endOf(start));
   }
 
-  /** The last of these windows that has readings, or had some in its last result. */
+  /** The last of these windows that has readings or may have held values, or had some in its last result. */
   #lastWithReadings(starts: TimeSpan, turn: TurnContext): number | undefined {
     const { query, builder, revisionLog } = this.#target;
     const { window } = query.plan;
     const times = timesOf(window, starts);
     const pane = builder.paneIn(turn, times.from, times.to, true);
-    const withPane = pane === undefined ? pane : Math.min(lastStartBy(window, pane), startBefore(window, starts.to));
-    const later = { from: withPane === undefined ? starts.from : startAfter(window, withPane), to: starts.to };
-    return (later.from < later.to ? revisionLog.lastWithReadings(later, window) : undefined) ?? withPane;
+    const filledTo = Math.max(
+      pane === undefined ? -never : spanOfPane(window, pane).to + maxGapOf(query.plan),
+      builder.heldUntil(turn, starts.from),
+    );
+    const filled =
+      filledTo > starts.from ? startBefore(window, Math.min(firstStartFrom(window, filledTo), starts.to)) : undefined;
+    const later = { from: filled === undefined ? starts.from : startAfter(window, filled), to: starts.to };
+    return (later.from < later.to ? revisionLog.lastWithReadings(later, window) : undefined) ?? filled;
   }
 
   #remove(starts: TimeSpan): void {

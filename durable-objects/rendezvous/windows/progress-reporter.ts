@@ -50,7 +50,11 @@ export class ProgressReporter {
 
   #rebuilds(turn: TurnContext): Pick<Progress, "rebuilding" | "rebuildProblem" | "backfill"> {
     const { query, awaitsRebuild } = this.#closer;
-    const failure = awaitsRebuild ? turn.scanFailureOf(query) : undefined;
-    return { ...this.#queue.progress, ...(failure && failure.status !== 503 && { rebuildProblem: failure.message }) };
+    const inDoubt = turn.seriesOf(query)?.inDoubt ?? [];
+    const failure = awaitsRebuild || inDoubt.length > 0 ? turn.scanFailureOf(query) : undefined;
+    return {
+      ...this.#queue.progressWith(inDoubt),
+      ...(failure && failure.status !== 503 && { rebuildProblem: failure.message }),
+    };
   }
 }

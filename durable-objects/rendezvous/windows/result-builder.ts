@@ -3,10 +3,12 @@ import { type Presence, presenceBeside } from "../../../core/folds/presence.ts";
 import { paneKindOf, type Query } from "../../../core/folds/query-set.ts";
 import { type PublishedResult, serializeResult } from "../../../core/protocol/data/result.ts";
 import type { Flag } from "../../../core/protocol/schemas/replies.ts";
+import { never } from "../../../core/protocol/time.ts";
+import type { Moves } from "../../../core/series/moves.ts";
 import { allowanceOf, resultStepsMaxOf, whyStopped } from "../../../core/sql/allowance.ts";
 import { OverBudget, StepMeter } from "../../../core/sql/cost.ts";
 import type { QueryOutput } from "../../../core/sql/plan/plan.ts";
-import { endOfWindow, overlapsSpan } from "../../../core/windows/bounds.ts";
+import { endOfWindow, overlapsSpan, spanOfWindow } from "../../../core/windows/bounds.ts";
 import { type AssemblyOptions, WindowAssembly } from "../panes/window-assembly.ts";
 import type { TurnContext } from "./turn-context.ts";
 
@@ -25,6 +27,10 @@ export interface BuiltResult {
   result: PublishedResult | undefined;
   /** The aggregates from which it was made, unless the query is stopped. */
   partial?: PartialAggregate;
+  /** The result lacks something of its series, for which a scan has been asked. */
+  waits?: boolean | undefined;
+  /** How its counters have moved. */
+  moves?: Moves | undefined;
   steps: number;
   /** `steps` without the cost of building blocks, which depends on what other queries have left in the cache. */
   ownSteps: number;
@@ -50,26 +56,38 @@ export class ResultBuilder {
     return set && panes.starts(set, from, to, { reverse, limit: 1 })[0];
   }
 
+  /** No value from before the window with this start holds past the time that it gives. */
+  heldUntil(turn: TurnContext, start: number): number {
+    return (this.stopped ? undefined : turn.seriesOf(this.#query)?.heldUntil(start)) ?? -never;
+  }
+
   build(request: BuildRequest, turn: TurnContext): BuiltResult {
     const query = this.#query;
     if (this.stopped) {
-      const result = this.#serialize({ ...request, complete: false }, { rows: [], readingCount: 0 }, turn);
+      const result = this.#serialize({ ...request, complete: false }, { rows: [], readingCount: 0 }, true, turn);
       return { result, steps: stepsPer.result, ownSteps: 0 };
     }
     const assembly = assemblyOf(query, request, turn);
     const partial = assembly.window(request.start);
     if (!partial) return { result: undefined, steps: assembly.steps, ownSteps: 0 };
 
+    const now = turn.clock === "wall" ? turn.now : Math.max(turn.present, turn.closableThrough);
+    const series = turn.seriesOf(query)?.place(partial, spanOfWindow(query.plan.window, request.start), now);
+    const { window: placed, waits, ownSteps = 0, searchSteps = 0 } = series ?? {};
+    const { groupCount } = placed ?? partial;
     const allowance = allowanceOf(query.startedBy);
-    const meter = new StepMeter(resultStepsMaxOf(allowance, partial.groupCount));
+    const meter = new StepMeter(resultStepsMaxOf(allowance, groupCount));
     try {
-      meter.spend(partial.weight * stepsPer.readByte);
+      meter.spend(partial.weight * stepsPer.readByte + ownSteps);
       // Fail before starting if the rows alone would pass the limit.
-      meter.require(partial.groupCount * query.plan.cost.row.steps);
-      const output = query.plan.finish(partial.readingCount > 0 ? partial : undefined, meter);
-      const result = this.#serialize(request, output, turn);
+      meter.require(groupCount * query.plan.cost.row.steps);
+      const empty = placed?.isEmpty ?? partial.readingCount === 0;
+      const output = query.plan.finish(empty ? undefined : (placed ?? partial), meter);
+      if (placed?.overflowed) output.seriesLost = true;
+      const result = this.#serialize({ ...request, complete: request.complete && !waits }, output, empty, turn);
       const steps = meter.steps + result.json.length * stepsPer.character + stepsPer.result;
-      return { result, partial, steps: steps + assembly.steps, ownSteps: steps + assembly.windowSteps };
+      const costs = { steps: steps + assembly.steps + searchSteps, ownSteps: steps + assembly.windowSteps };
+      return { result, partial, waits, moves: placed?.moves, ...costs };
     } catch (error) {
       if (!(error instanceof OverBudget)) throw error;
       this.stopped = whyStopped.result(query.plan.cost, allowance);
@@ -85,7 +103,7 @@ export class ResultBuilder {
     return this.stopped ? [] : presenceBeside(name, plan, partial, beside);
   }
 
-  #serialize(request: BuildRequest, output: QueryOutput, turn: TurnContext): PublishedResult {
+  #serialize(request: BuildRequest, output: QueryOutput, empty: boolean, turn: TurnContext): PublishedResult {
     const { start, revision } = request;
     const { name: query, version, plan } = this.#query;
     const end = endOfWindow(plan.window, start);
@@ -95,11 +113,10 @@ export class ResultBuilder {
     const midway =
       paneKindOf(this.#query) === "whole" ? coverage?.isPartial(span) : overlapsSpan(start, end, this.#missed);
     if (midway) flags.push("started_midway");
-    if (output.other) flags.push("overflow");
+    if (output.other || output.seriesLost) flags.push("overflow");
     if (output.listCut) flags.push("list_cut");
 
     if (this.stopped) flags.push("stopped");
-    const empty = output.readingCount === 0;
     const complete = request.complete && !coverage?.isInexact(span);
     return serializeResult({ query, version, start, end, complete, revision, flags, madeAt: turn.now, empty }, output);
   }

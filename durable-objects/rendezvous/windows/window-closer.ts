@@ -5,6 +5,7 @@ import { type PublishedResult, unmadeRevision } from "../../../core/protocol/dat
 import { limits } from "../../../core/protocol/limits.ts";
 import { Demand } from "../../../core/protocol/metadata/directory.ts";
 import { earliestMs, foreverMs, never } from "../../../core/protocol/time.ts";
+import { addMoves } from "../../../core/series/moves.ts";
 import type { Window } from "../../../core/sql/plan/plan.ts";
 import {
   closableCurrent,
@@ -16,6 +17,8 @@ import {
   spanOfWindow,
   startAfter,
   startsHolding,
+  startsOfPanes,
+  wholePanes,
 } from "../../../core/windows/bounds.ts";
 import { WindowClosing } from "../../../core/windows/closing.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
@@ -31,6 +34,9 @@ import type { TurnContext } from "./turn-context.ts";
 
 /** The steps that a closed result costs elsewhere: it is replicated, put in a history and logged at gateways. */
 const deliveryStepsOf = ({ json }: PublishedResult) => 50_000 + 8 * json.length;
+
+/** The windows of a longer run of panes than this are revised through the rebuild queue, which holds them as a span. */
+const panesRevisedMax = 64;
 
 const abandonedRevisions = "Some windows have had readings for which they will not be revised. Their history says so.";
 
@@ -82,6 +88,10 @@ export class WindowCloser implements RebuildTarget {
     return this.builder.stopped;
   }
 
+  get closedThrough(): number {
+    return this.#state.closedThrough;
+  }
+
   get backlogged(): boolean {
     return this.#dispatcher.isBacklogged(this.query);
   }
@@ -126,10 +136,26 @@ export class WindowCloser implements RebuildTarget {
         this.#openPaneChanged(start, turn);
       }
     }
+    // A reading of any time may be the last before the current window.
+    if (paneStarts.length > 0 && turn.seriesOf(this.query)) this.currentChanged(turn);
     if (old.length === 0) return;
     this.#queue.addAfterWait(old, turn.now);
     turn.coverageOf(this.query).keepOldPanes(turn.now);
     this.unsaved = true;
+  }
+
+  /** Has the closed windows revised that hold these times, whose series have changed outside them. */
+  neighboursChanged(times: Spans, turn: TurnContext): void {
+    const window = this.#window;
+    for (const span of times) {
+      const { from, to } = wholePanes(window, span);
+      if (to - from > panesRevisedMax * window.paneMs) this.rebuild([span]);
+      else this.panesChanged([...startsOfPanes(window, from, to)], turn);
+    }
+  }
+
+  currentChanged(turn: TurnContext): void {
+    if (turn.present > earliestMs) this.#openPaneChanged(paneStartAt(this.#window, turn.present), turn);
   }
 
   /** For panes with readings that WHERE may have rejected. A revision brings an alert the news, unless it is old. */
@@ -226,7 +252,8 @@ export class WindowCloser implements RebuildTarget {
   closeNext(turn: TurnContext, stepsMax: number): number {
     this.rebuilds.releaseOpen(turn);
     // A backtest's windows wait for their past, so that they close whole and in order.
-    if (turn.clock === "manual" && this.rebuilds.wantedScan(turn)?.open && !turn.scanFailureOf(this.query)) return 0;
+    const searches = turn.seriesOf(this.query)?.neighbours.wanted;
+    if (this.#waitsForScans(turn) && (searches || this.rebuilds.wantedScan(turn)?.open)) return 0;
     const firstEmpty = this.#firstEmpty();
     const start = this.closing.nextToClose(turn.closableThrough, {
       firstWithData: () => this.#firstWithData(turn),
@@ -266,8 +293,8 @@ export class WindowCloser implements RebuildTarget {
       this.unsaved = true;
       return 1;
     }
-    const { result, steps } = this.#publish(next.start, turn, this.#wantsEmpty, stepsMax);
-    if (result) this.closing.revisions.delete(next.start);
+    const { result, waits, steps } = this.#publish(next.start, turn, this.#wantsEmpty, stepsMax);
+    if (result || waits) this.closing.revisions.delete(next.start);
     // The query may revise at least as fast as it closes, or a slow sensor would leave it ever further behind.
     const { everyMs } = this.query.plan.window;
     const closingRate = (1000 * Throttle.weigh(this.closingSteps + this.#deliverySteps)) / everyMs;
@@ -336,6 +363,10 @@ export class WindowCloser implements RebuildTarget {
     return !this.stopped && turn.coverageOf(this.query).missingIn(spanOfWindow(this.#window, start)).length > 0;
   }
 
+  #waitsForScans(turn: TurnContext): boolean {
+    return turn.clock === "manual" && !turn.scanFailureOf(this.query);
+  }
+
   get #wantsEmpty(): boolean {
     return this.#dispatcher.demand(this.query) >= Demand.empty;
   }
@@ -344,6 +375,7 @@ export class WindowCloser implements RebuildTarget {
     const { firstOpen } = this.closing;
     const { stoppedIn = Number.NEGATIVE_INFINITY } = this.#state;
     if (stoppedIn >= firstOpen) return stoppedIn;
+    if (this.builder.heldUntil(turn, firstOpen) > firstOpen) return firstOpen;
     const pane = this.builder.paneIn(turn, firstOpen, never);
     return pane === undefined ? never : Math.max(firstOpen, firstEndingAfter(this.#window, pane));
   }
@@ -387,6 +419,11 @@ export class WindowCloser implements RebuildTarget {
     const built = this.builder.build({ ...request, stepsMax: this.#stepsForNextTry(stepsMax) }, turn);
     this.#failedTries = built.result ? 0 : this.#failedTries + 1;
     if (!built.result) return built;
+    const postpones = built.waits && (!isFirst || this.#waitsForScans(turn));
+    if (built.waits && !(isFirst && postpones)) this.#queue.add([this.#startsOf(start)]);
+    this.unsaved ||= built.waits === true;
+    if (postpones) return { ...built, result: undefined };
+    if (built.moves) state.moves = addMoves(state.moves ?? {}, built.moves);
     if (this.stopped && !isFirst) {
       this.abandon(start, turn);
       return built;
@@ -397,7 +434,7 @@ export class WindowCloser implements RebuildTarget {
     const { empty, ...shownInHistory } = built.result;
     const result: PublishedResult =
       this.stopped && start === (state.stoppedIn ?? start) ? shownInHistory : built.result;
-    const lacksPanes = this.#lacksPanes(start, turn);
+    const lacksPanes = built.waits || this.#lacksPanes(start, turn);
     if (result.empty && !this.stopped && !lacksPanes && this.revisionLog.hadReadings(start)) this.#markEmptied(result);
     if (result.empty && !result.emptied && !evenIfEmpty) return built;
     // The rebuild passes over a window that stays empty, which must still be revised to say that it is complete.

@@ -19,6 +19,7 @@ import { PaneKeeper } from "../panes/pane-keeper.ts";
 import { PaneStore } from "../panes/pane-store.ts";
 import type { ArchiveGaps } from "../rebuild/coverage.ts";
 import { Scans } from "../rebuild/scans.ts";
+import { StreamSeries } from "../series/stream-series.ts";
 import { type CloserState, newCloserState } from "./closer-state.ts";
 import { Scheduler, turnSteps } from "./scheduler.ts";
 import type { TurnContext } from "./turn-context.ts";
@@ -43,6 +44,7 @@ interface EngineState {
   timelines: CloserState[];
   paneBytes?: PaneStore["bytes"];
   coverage?: PaneKeeper["state"];
+  series?: StreamSeries["state"];
 }
 
 export interface EngineContext extends DispatchContext {
@@ -73,6 +75,7 @@ export class WindowEngine {
   readonly #scheduler = new Scheduler();
   readonly #context: EngineContext;
   readonly #keeper: PaneKeeper;
+  readonly #series: StreamSeries;
   /** The panes are valid only for this copy's queries. After a takeover, the primary's own copy may be newer. */
   #directory: Directory;
   #tuning: Tuning;
@@ -104,11 +107,13 @@ export class WindowEngine {
       tree: this.#directory.tree,
       sealed: this.#sealed,
     }));
+    const parts = { aggregates: this.aggregates, keeper: this.#keeper, turnContext: () => this.#turnContext() };
+    const closersOf = (paneSet: string) => this.#closersOf(paneSet);
+    this.#series = new StreamSeries(stored?.series ?? {}, { ...parts, store: this.#paneStore, closersOf });
     this.scans = new Scans({
-      aggregates: this.aggregates,
-      keeper: this.#keeper,
+      ...parts,
+      series: this.#series,
       closers: () => this.#closers,
-      turnContext: () => this.#turnContext(),
       checkpoint: () => this.#checkpoint(),
       save: () => this.#save(),
       runTurn: () => this.runTurn(),
@@ -187,6 +192,7 @@ export class WindowEngine {
     const turn = this.#turnContext();
     const startsByFold = new Map<string, number[]>();
     for (const { fold, start } of changed) append(startsByFold, fold, start);
+    if (times) this.#series.panesChanged(startsByFold, times);
     for (const closer of this.#closers) {
       if (closer.stopped) continue;
       const presence = turn.querySet.presence.get(closer.query.id);
@@ -305,7 +311,9 @@ export class WindowEngine {
 
   #advance(steps: number): boolean {
     this.#stopOverBudget();
-    return this.#scheduler.runTurn(this.#closers, this.#turnContext(), steps);
+    const turn = this.#turnContext();
+    this.#series.reviseNeighbours(turn);
+    return this.#scheduler.runTurn(this.#closers, turn, steps);
   }
 
   /** True if it stopped a query. A stop holds here at once, and at the leaves once the directory records it. */
@@ -323,6 +331,7 @@ export class WindowEngine {
     this.#directory = withStops(this.#directory, stops);
     this.aggregates.changeQueries(newQuerySet(this.#directory, querySet));
     this.#keeper.queriesChanged(this.#startingPoint().closedThrough);
+    this.#series.queriesChanged();
     this.#paneStore.unsaved = true;
     this.#records.put(engineDirectoryKey, this.#directory);
     this.needsSync = true;
@@ -367,13 +376,17 @@ export class WindowEngine {
       finalThrough,
       coverageOf: (query) => this.#keeper.coverageOf(this.#setOf(query)),
       oldThrough: (query) => this.#keeper.oldThrough(this.#setOf(query), now),
+      seriesOf: ({ paneSet }) => this.#series.of(paneSet),
       scanFailureOf: ({ paneSet }) => this.scans.failureOf(paneSet),
     } satisfies Omit<TurnContext, keyof Watermark>);
   }
 
   #resultDueAt(now: number): number {
     const turn = this.#turnContext();
-    const optionalAt = Math.min(...this.#closers.map((closer) => closer.openOrRevisionDueAt(turn)));
+    const optionalAt = Math.min(
+      ...this.#closers.map((closer) => closer.openOrRevisionDueAt(turn)),
+      ...this.#series.all.map(({ dueAt }) => Math.max(now, dueAt)),
+    );
     if (turn.clock === "manual") return optionalAt;
     const closeAt = Math.min(...this.#closers.map((closer) => closer.nextEnd(turn))) + this.#tuning.waitMs;
     // An overdue window is waiting for a leaf. The next turn comes with its parcel, or when its grace period ends.
@@ -382,7 +395,9 @@ export class WindowEngine {
 
   /** When the last pane can be dropped. One alarm then clears an idle stream's panes all at once. */
   #expiryAt(): number {
-    if (this.#tuning.clock === "manual" || this.#closers.some(({ awaitsRebuild }) => awaitsRebuild)) return never;
+    const isWaiting = this.#closers.some(({ awaitsRebuild }) => awaitsRebuild);
+    if (this.#tuning.clock === "manual" || isWaiting || this.#series.all.some(({ neighbours }) => neighbours.wanted))
+      return never;
     const times = [...this.aggregates.querySet.paneSets.values()].flatMap((set) => this.#keeper.expiryAt(set) ?? []);
     return times.length === 0 ? never : Math.max(...times);
   }
@@ -391,9 +406,10 @@ export class WindowEngine {
   #checkpoint(): void {
     const turn = this.#turnContext();
     for (const closer of this.#closers) closer.expire(turn, this.#tuning.retentionMs);
-    const needed = ({ id }: PaneSet) => this.#closersOf(id).flatMap(({ neededPanes }) => neededPanes);
+    const needed = ({ id }: PaneSet) =>
+      [...this.#closersOf(id), this.#series.of(id)].flatMap((each) => each?.neededPanes ?? []);
     this.aggregates.checkpoint(() => {
-      this.#keeper.expire(turn.now, needed);
+      this.#keeper.expire(turn.now, needed, ({ id }, span) => this.#series.of(id)?.neighbours.keepOutlineOf(span));
       return this.aggregates.marks.checkpoint(turn.now, this.#directory.tree, (leaf) => this.#context.indexed(leaf));
     });
     this.#checkpointedAt = turn.now;
@@ -403,7 +419,7 @@ export class WindowEngine {
   #saveIfChanged(): void {
     const turn = this.#turnContext();
     for (const closer of this.#closers) closer.progress.reportRebuilds(turn);
-    if (this.#paneStore.unsaved || this.#closers.some(({ unsaved }) => unsaved)) this.#save();
+    if ([this.#paneStore, this.#series, ...this.#closers].some(({ unsaved }) => unsaved)) this.#save();
   }
 
   #save(): void {
@@ -415,14 +431,16 @@ export class WindowEngine {
       timelines: this.#closers.map(({ state }) => state),
       paneBytes: this.#paneStore.bytes,
       coverage: this.#keeper.state,
+      series: this.#series.state,
     } satisfies EngineState);
     this.#paneStore.unsaved = false;
-    for (const closer of this.#closers) closer.markSaved();
+    for (const each of [this.#series, ...this.#closers]) each.markSaved();
   }
 
   #closersFrom(states: CloserState[], reusable: WindowCloser[] = []): WindowCloser[] {
     const { querySet, tally } = this.aggregates;
     this.#keeper.queriesChanged(this.#startingPoint().closedThrough);
+    this.#series.queriesChanged();
     return querySet.queries.map((query) => {
       const same = reusable.find((closer) => closer.query.since === query.since);
       if (same) return same;

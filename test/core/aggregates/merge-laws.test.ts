@@ -7,8 +7,9 @@ import { merged, mergedAtRandom, partialOf, planOf, shipped } from "../sql/engin
 import { brokenLaws } from "./laws.ts";
 import { samples } from "./samples.ts";
 
-/** The calls come from the registry, so a new aggregate is tested as soon as it is listed. */
+/** The calls come from the registry, so a new aggregate is tested as soon as it is listed. Series have laws of their own. */
 const calls = everyAggregate.flatMap((aggregate) => {
+  if (aggregate.summary.series) return [];
   const { name, distinct, parameter } = aggregate;
   const start = `${name}(${distinct ? "DISTINCT " : ""}x`;
   if (!parameter) return [[`${start})`, aggregate, 0]];

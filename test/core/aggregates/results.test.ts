@@ -47,9 +47,10 @@ test.each([
   [[10, null, 12, 16], 2],
   [[7, 7], 0],
   [[7], null],
-  [[10, 20, 3], null],
-  [[10, 20, 2, 25], null],
-  [[10, 90, 15], null],
+  [[10, 20, 3], 6.5],
+  [[10, 20, 2, 26], 12],
+  [[10, 20, 2, 22], 4],
+  [[10, 90, 15], 47.5],
 ])("the rate of %j, a second apart, is %j", (values, rate) => {
   expect(aggregateOf("RATE(x)", values)).toBe(rate);
 });

@@ -20,10 +20,10 @@ test("a fold's key", () => {
   );
 });
 
-test("a partial, with every kind of summary", () => {
+test("a partial, with every kind of summary but those of series", () => {
   const plan = planOf(`
     SELECT k, COUNT(*) FILTER (WHERE v > 1), COUNT(DISTINCT v), AVG(v), MIN(v), MAX(v), STDDEV(v), FIRST(v), LAST(v),
-      RATE(v), TOP_K(v, 1), ARRAY_AGG(DISTINCT v), MEDIAN(v)
+      TOP_K(v, 1), ARRAY_AGG(DISTINCT v), MEDIAN(v)
     FROM s GROUP BY k WINDOW 1m`);
   const readings = [
     { k: "a", v: 1, time: 0.5 },
@@ -36,21 +36,21 @@ test("a partial, with every kind of summary", () => {
     readingCount: 3,
     aggregates: [
       ['count("time") FILTER >("v", 1)', "count", 0],
-      ...["distinct", "sum", "min", "max", "moments", "first", "last", "rate"].map((kind) => [`${kind}("v")`, kind, 0]),
+      ...["distinct", "sum", "min", "max", "moments", "first", "last"].map((kind) => [`${kind}("v")`, kind, 0]),
       ['top("v", 1)', "top", 1],
       ['union("v")', "union", 0],
       ['quantiles("v")', "quantiles", 0],
     ],
     groups: JSON.parse(`[[["a"], 1, [1, 3], [2, 4, 0], 1, 3, [2, 2, 2], [0.5, "s", 1], [2000, "s", 3],
-      [[0.5, "s", 1], [2000, "s", 3], 1, 3], [[3, 2000, "s"]], [1, 3], [64, 3, [1, 3], [1, 1]]]]`),
+      [[3, 2000, "s"]], [1, 3], [64, 3, [1, 3], [1, 1]]]]`),
     overflow: JSON.parse(`[["b"], 0, ["err"], [0, 0, 0], "err", "err", [0, 0, 0], [0, "s", "err"], [0, "s", "err"],
-      [null, null, "Infinity", "-Infinity"], [], ["err"], null]`),
+      [], ["err"], null]`),
   });
   const partial = partialOf(plan, readings, 1);
   expect(partial.encode()).toBe(stored);
   expect(plan.finish(PartialAggregate.decode(stored))).toEqual(plan.finish(partial));
   expect(new Set(plan.measures.map(({ summary }) => summary))).toEqual(
-    new Set(builtInAggregates.map(({ summary }) => summary)),
+    new Set(builtInAggregates.map(({ summary }) => summary).filter(({ series }) => !series)),
   );
   expect(() => PartialAggregate.decode(stored.replace('"version":1', '"version":2'))).toThrow("format 2");
 });

@@ -60,11 +60,11 @@ test("how many of 1,000 servers pass 1,000 requests a second, from their raw cou
     const rates = counters.map((_, server) => [1000, 1001][server] ?? random.between(0, 1200 + 400 * minute));
     for (const step of upTo(6)) {
       const time = T + 60_000 * minute + 10_000 * step;
+      for (const [server, rate] of rates.entries()) counters[server] += 10 * rate;
       await api.send(
         "servers",
         counters.map((requests, server) => ({ source: `web-${server}`, time, requests })),
       );
-      for (const [server, rate] of rates.entries()) counters[server] += 10 * rate;
     }
     expected.push([{ servers: rates.filter((rate) => rate > 1000).length }]);
   }

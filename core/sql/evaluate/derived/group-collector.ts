@@ -2,6 +2,7 @@ import type { Input } from "../../../aggregates/aggregate.ts";
 import { PartialAggregate } from "../../../folds/partial-aggregate.ts";
 import type { Value } from "../../../protocol/data/reading.ts";
 import { limits, sizes } from "../../../protocol/limits.ts";
+import { measuresKeeping } from "../../../series/forms.ts";
 import type { Cost, StepMeter } from "../../cost.ts";
 import type { Select } from "../../plan/derived/select.ts";
 import { evaluator } from "../evaluate.ts";
@@ -17,7 +18,7 @@ export function groupCollector(
   rowCost: Cost,
 ): (groupsMax: number, meter: StepMeter) => Collector {
   const keys = grouping.keys.map((key) => evaluator(key));
-  const { measures } = grouping;
+  const measures = measuresKeeping("all", grouping.measures);
   const feeds = measures.map(({ argument, second, filter, summary }) => ({
     argument: evaluator(argument),
     second: second && evaluator(second),

@@ -66,12 +66,6 @@ function randomAggregate(write) {
         const entry = `{value: ${x}, source: source, time: iso(time)}`;
         return `(list(${entry} ORDER BY ${x} DESC, time, source) ${only})[1:${size}]`;
       }),
-    () =>
-      form("RATE(?)", dice.pick([number, term("ABS(time % 50000)")]), (x, only) => {
-        const [first, last] = [end("first", x, only), end("last", x, only)];
-        return `CASE WHEN ${first} <= min(${x}) ${only} AND ${last} >= max(${x}) ${only}
-          THEN finite((${last} - ${first}) * 1000 / (max(time) ${only} - min(time) ${only})) END`;
-      }),
   );
 }
 

@@ -1,0 +1,30 @@
+import { fieldsIn } from "../archive/pruning.ts";
+import { excerpt } from "../sql/error.ts";
+import type { AggregatePlan } from "../sql/plan/plan.ts";
+
+/** By the key of a counter's measure, how many of its steps went up and how many down. */
+export type Moves = Record<string, [rises: number, falls: number]>;
+
+/** Changes and returns `total`. */
+export function addMoves(total: Moves, moves: Moves): Moves {
+  for (const [measure, [rises, falls]] of Object.entries(moves))
+    total[measure] = [(total[measure]?.[0] ?? 0) + rises, (total[measure]?.[1] ?? 0) + falls];
+  return total;
+}
+
+/** The keys of the measures that fall more often than they rise. One fall alone may be a reset. */
+export function mostlyFalling(moves: Moves): string[] {
+  return Object.entries(moves).flatMap(([measure, [rises, falls]]) => (falls > Math.max(1, rises) ? measure : []));
+}
+
+export function fallingWarnings({ measures }: AggregatePlan, falling: readonly string[]): string[] {
+  return measures
+    .filter(({ key }) => falling.includes(key))
+    .map(({ argument }) => {
+      const [field] = fieldsIn([argument]);
+      return (
+        `${field === undefined ? "A value" : `"${excerpt(field)}"`} mostly falls, but INCREASE and RATE take it for a ` +
+        "counter, and a large fall for a reset. For a level that may fall, use DELTA, or SLOPE for its rate."
+      );
+    });
+}
