@@ -96,7 +96,7 @@ describe("rows", () => {
   test("a roll-up times rows at their window's start, and takes their source from a column", () => {
     const plan = derived("SELECT RATE(time) AS r, MIN(time) AS t, TOP_K(rate, 1) AS top FROM servers WINDOW 1h");
     expect(finish(plan, [120_000, 60_000])).toEqual({
-      rows: [{ r: 1000, t: 60_000, top: [{ value: 5, source: "7", time: "1970-01-01T00:01:00.000Z" }] }],
+      rows: [{ r: 2000, t: 60_000, top: [{ value: 5, source: "7", time: "1970-01-01T00:01:00.000Z" }] }],
       readingCount: 4,
     });
     expect(plan.uses).toEqual(new Map([["servers", ["rate", "source"]]]));

@@ -42,7 +42,9 @@ test.each(seeds)("random queries over dirty readings equal DuckDB's answers (SQL
 
 test.skipIf(SQL_SEED)("the random queries use every function, and most have rows", () => {
   const text = tried.map(({ sql }) => sql.toUpperCase()).join(" ");
-  const names = [...functions.keys(), ...builtInAggregates.map(({ name }) => name)];
+  // Those that need order are compared with DuckDB in test/durable-objects/rendezvous/series.
+  const ordinary = builtInAggregates.filter(({ summary }) => !summary.series);
+  const names = [...functions.keys(), ...ordinary.map(({ name }) => name)];
   expect(names.filter((name) => !new RegExp(`\\b${name}\\(`).test(text))).toEqual([]);
   expect(tried.filter(({ rowCount }) => rowCount > 0).length / tried.length).toBeGreaterThan(0.8);
 });

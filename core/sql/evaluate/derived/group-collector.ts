@@ -29,7 +29,7 @@ export function groupCollector(
 
   return (groupsMax, meter) => {
     const partial = new PartialAggregate(measures, groupsMax);
-    const input = new OneRow(new OneRow());
+    const [single, paired] = [new OneRow(), new OneRow(new OneRow())];
     let pendingCount = 0;
     const flush = () => {
       partial.finishAdding(pendingCount);
@@ -39,13 +39,15 @@ export function groupCollector(
     return {
       add(frame) {
         const summaries = partial.summariesFor(keys.map((key) => scalar(key(frame))));
-        input.setTuple(frame.start, sourceSlot === undefined ? null : scalar(frame.at(sourceSlot)));
+        const source = sourceSlot === undefined ? null : scalar(frame.at(sourceSlot));
         for (let position = 0; position < feeds.length; position++) {
           const { argument, second, filter, takesAny } = feeds[position]!;
           if (filter && filter(frame) !== true) continue;
           const value = scalar(argument(frame));
           if (takesAny ? value === null : typeof value !== "number") continue;
-          if (second) input.second!.withValue(scalar(second(frame)));
+          const input = second ? paired : single;
+          input.setTuple(frame.start, source);
+          input.second?.withValue(scalar(second!(frame)));
           summaries[position]!.add(input.withValue(value), 0);
         }
         if (++pendingCount === sizes.batchReadings) flush();
