@@ -4,16 +4,20 @@ import type { Stage } from "./stage.ts";
 
 /**
  * A plan as one line, such as `((traffic[n > 5] ⋈ air)@weur ⋈ noise)@enam → enam`. It ends with the host of the query's
- * own operator. Filters that were not pushed down are written after their branch.
+ * own operator. Filters that were not pushed down are written after their branch, and ⟕ is a LEFT JOIN.
  */
 export function describePlan({ branches }: DerivedPlan, { stages, host }: Layout): string {
   const ofStage = ({ branch, terms, filtered, join }: Stage): string => {
-    if (join && !join.shared) return `(${join.sides.map(ofStage).join(" ⋈ ")})@${join.host}`;
+    const signBefore = (term: number) => (branches[branch]!.terms[term]!.match ? " ⟕ " : " ⋈ ");
+    if (join && !join.shared)
+      return `(${join.sides.map(ofStage).join(signBefore(join.sides[1].terms[0]!))})@${join.host}`;
     const names = terms
       .toSorted()
-      .map((term) => branches[branch]!.terms[term]!)
-      .map(({ input, filter }) => (filtered && filter ? `${input}[${filter.text}]` : input))
-      .join(" ⋈ ");
+      .map((term, index) => {
+        const { input, filter } = branches[branch]!.terms[term]!;
+        return (index > 0 ? signBefore(term) : "") + (filtered && filter ? `${input}[${filter.text}]` : input);
+      })
+      .join("");
     return join?.shared ? `shared(${names})@${join.shared.host}` : names;
   };
   const ofBranch = (stage: Stage) => {

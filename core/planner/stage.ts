@@ -50,5 +50,10 @@ export function signatureOf(branch: Branch, { terms, filtered }: Omit<Subplan, "
     const places = within.map(({ term, column }) => JSON.stringify([terms.indexOf(term), column]));
     return places.length < 2 ? [] : [JSON.stringify([places.sort(), asText])];
   });
-  return digest(JSON.stringify([terms.map((term) => termKey(branch, term, filtered, idOf)), equalities.sort()]));
+  const parts: unknown[] = [terms.map((term) => termKey(branch, term, filtered, idOf)), equalities.sort()];
+  const placeOf = (term: number) => terms.indexOf(term);
+  const matches = terms.map((term) => branch.terms[term]!.match?.canonical(placeOf));
+  // With a LEFT JOIN the order of the terms matters, and it is that of their numbers.
+  if (matches.some((match) => match !== undefined)) parts.push(terms, matches);
+  return digest(JSON.stringify(parts));
 }

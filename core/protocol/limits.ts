@@ -137,6 +137,8 @@ export const limits = {
   queryLevelsMax: 8,
   /** The `n` of LAG. Past it: 400, with line and column. */
   lagRowsMax: 1000,
+  /** What one query keeps for LAG. Past it, the oldest windows go, and results that need them are `started_midway`. */
+  lagBytesMax: 256 * MiB,
   /** The queries that read one query. Past it: 409. */
   readersMax: 256,
   /** The rows that a join makes of one window, and that a window takes in. Past either, the result is `truncated`. */

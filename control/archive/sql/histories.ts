@@ -62,7 +62,7 @@ export class Histories {
         window.characters += head.characters;
         heads[index] = (await readers[index]!.next()).value;
       }
-      const joined = this.#plan.branches.map((branch) => joinTerms(branch, rows));
+      const joined = this.#plan.branches.map((branch) => joinTerms(branch, rows, start));
       if (joined.some(({ truncated }) => truncated)) window.flags.push("truncated");
       yield { ...window, branches: joined.map(({ tuples }) => tuples) };
     }

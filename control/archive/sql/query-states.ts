@@ -1,7 +1,8 @@
 import { notFound } from "../../../cluster/errors.ts";
 import { resultPlanOf } from "../../../core/folds/query-set.ts";
 import { getOrCreate } from "../../../core/lists.ts";
-import { hashJoin, type Relation } from "../../../core/planner/execute/hash-join.ts";
+import type { Relation } from "../../../core/planner/execute/hash-join.ts";
+import { joinStep } from "../../../core/planner/execute/left-join.ts";
 import { limits } from "../../../core/protocol/limits.ts";
 import { closedThrough, type QueryEntry } from "../../../core/protocol/metadata/directory.ts";
 import type { Branch } from "../../../core/sql/plan/derived/plan.ts";
@@ -46,13 +47,13 @@ export class QueryStates {
       return { blank: plan.finish(undefined).rows, through: closedThrough(directory, caller.now()) };
     }
     const { blanks, through } = await this.of(entry.inputs);
-    const window = { start: 0, branches: plan.branches.map((branch) => joinTerms(branch, blanks).tuples) };
-    return { blank: plan.finish(plan.rollsUp ? [] : [window], limits.groupsMax).rows, through };
+    const window = { start: 0, branches: plan.branches.map((branch) => joinTerms(branch, blanks, 0).tuples) };
+    return { blank: plan.finish(plan.rollsUp || plan.lag ? [] : [window], limits.groupsMax).rows, through };
   }
 }
 
 /** Joins a branch's terms in the order written, each with its own filter applied first. `rows` is by input. */
-export function joinTerms(branch: Branch, rows: ReadonlyMap<string, Row[]>) {
+export function joinTerms(branch: Branch, rows: ReadonlyMap<string, Row[]>, start: number) {
   const [first, ...rest] = branch.terms.map(({ input, filter }, term): Relation => {
     const passed = rows.get(input)!.filter((row) => filter?.passes(row) ?? true);
     return { terms: [term], tuples: passed.map((row) => [row]) };
@@ -60,7 +61,7 @@ export function joinTerms(branch: Branch, rows: ReadonlyMap<string, Row[]>) {
   let [joined, truncated] = [first!, false];
   for (const next of rest) {
     const terms = [...joined.terms, ...next.terms];
-    const step = hashJoin(branch, [joined, next], terms, limits.joinRowsMax);
+    const step = joinStep(branch, [joined, next], terms, start);
     joined = { terms, tuples: step.tuples };
     truncated ||= step.truncated;
   }

@@ -2,6 +2,7 @@
 
 import { append, getOrCreate } from "../../lists.ts";
 import type { Branch } from "../../sql/plan/derived/plan.ts";
+import { candidateFinder } from "../execute/left-join.ts";
 import { type JoinGraph, type TermSet, termsIn } from "../search/join-graph.ts";
 import { type KeyedRow, stratifiedIndexes, type TermSample } from "./sample.ts";
 
@@ -49,11 +50,13 @@ export class JoinSizes {
     const term = this.#lastOf(set);
     const rest = set ^ (1 << term);
     const [before, sample] = [this.of(rest), this.#samples[term]!];
-    const matches = this.#matches(rest, term);
+    const isLeft = rest === (1 << term) - 1 && this.#branch.terms[term]!.match !== undefined;
+    const matches = isLeft ? this.#leftMatches(rest, term) : this.#matches(rest, term);
     const found = matches.reduce((total, rows) => total + rows.length, 0);
-    const weight = before.weight * sample.weight;
+    const weight = before.weight * (isLeft ? 1 : sample.weight);
     let count = found * weight;
-    if (weight > 1 && found < matchesTrusted) {
+    if (isLeft) count = found > 0 ? count : before.count;
+    else if (weight > 1 && found < matchesTrusted) {
       const expected = before.count * sample.count * this.#selectivity(rest, term);
       count = found > 0 ? Math.max(count / 2, expected) : expected;
       count = Math.min(count, (found + 1) * weight);
@@ -71,10 +74,21 @@ export class JoinSizes {
   /** The term to join last: the one that leaves the smallest join, since that join's sample is the most complete. */
   #lastOf(set: TermSet): number {
     const terms = termsIn(set);
+    if (this.#graph.ordered) return terms.at(-1)!;
     const removable = terms.filter((term) => this.#graph.connected(set ^ (1 << term)));
     const countWithout = (term: number) => this.of(set ^ (1 << term)).count;
     if (removable.length === 0) return terms[0]!;
     return removable.reduce((best, term) => (countWithout(term) < countWithout(best) ? term : best));
+  }
+
+  /** As `#matches`, for a LEFT JOIN. Only its equalities are tested, and a tuple with no match is kept. */
+  #leftMatches(rest: TermSet, term: number): (readonly KeyedRow[])[] {
+    const sampled = new Map(this.#samples[term]!.rows.map((keyed) => [keyed.row, keyed]));
+    const candidatesOf = candidateFinder(this.#branch.terms[term]!.match!, [...sampled.keys()]);
+    return this.of(rest).tuples.map((tuple) => {
+      const rows = candidatesOf(tuple.map(({ row }) => row));
+      return rows.length > 0 ? rows.map((row) => sampled.get(row)!) : [{ row: {}, keys: [] }];
+    });
   }
 
   /** For each tuple of `rest`, the term's rows that it joins. */

@@ -6,11 +6,12 @@ import type { DerivedSql } from "../../protocol/metadata/directory.ts";
 import type { Flag } from "../../protocol/schemas/replies.ts";
 import { adminAllowance, resultStepsMaxOf, whyRefused, whyStopped } from "../../sql/allowance.ts";
 import { OverBudget, StepMeter } from "../../sql/cost.ts";
-import type { DerivedPlan, Shape, Tuple, WindowTuples } from "../../sql/plan/derived/plan.ts";
-import type { QueryOutput } from "../../sql/plan/plan.ts";
+import type { DerivedPlan, Lag, Shape, Tuple, WindowTuples } from "../../sql/plan/derived/plan.ts";
+import type { QueryOutput, Row } from "../../sql/plan/plan.ts";
 import { endOfWindow, firstEndingAfter, lastEndingBy, lastStartBy, startsHolding } from "../../windows/bounds.ts";
 import type { Stage } from "../stage.ts";
-import { hashJoin, type Relation, reordered } from "./hash-join.ts";
+import { type Relation, reordered } from "./hash-join.ts";
+import { joinStep } from "./left-join.ts";
 
 /** One input window, with the rows of each input that has sent any for it. */
 export interface InputWindow {
@@ -25,6 +26,14 @@ export interface EvaluatedWindow extends Pick<WindowRows, "empty" | "complete" |
   work: number;
   /** Set if the window took too much work to finish: the reason why its query must stop. */
   stopReason?: string;
+  /** Set if LAG may have needed earlier rows that are no longer kept. */
+  lacksEarlier?: true;
+}
+
+/** Where LAG finds its values. */
+export interface EarlierRows {
+  /** Gives the rows of one input window their earlier values. Those may be incomplete, or may have been lost. */
+  addTo(rows: readonly Row[], start: number, meter: StepMeter): { complete: boolean; lacks: boolean };
 }
 
 const stopped: EvaluatedWindow = {
@@ -48,6 +57,7 @@ export class WindowEvaluator {
   readonly window: Shape["window"];
   readonly inputWindow: Shape["window"];
   readonly rollsUp: boolean;
+  readonly lag: Lag | undefined;
   /** Why the SQL would be refused today. Only SQL that was stored before there were budgets can have one. */
   readonly refusal: string | undefined;
   readonly #plan: DerivedPlan;
@@ -60,6 +70,7 @@ export class WindowEvaluator {
     this.refusal = this.#joined ? undefined : whyRefused(plan.cost, adminAllowance);
     this.stages = stagesOf(work);
     this.rollsUp = plan.rollsUp && !this.#joined;
+    this.lag = plan.lag;
     this.inputWindow = plan.inputWindow;
     this.window = this.rollsUp ? plan.shape.window : plan.inputWindow;
   }
@@ -86,9 +97,16 @@ export class WindowEvaluator {
     return endOfWindow(window, lastEndingBy(window, reach));
   }
 
-  /** An input that sent nothing counts as its entry in `emptyInputs`. Input windows are parsed one at a time. */
-  evaluate(inputWindows: Iterable<InputWindow>, emptyInputs: readonly (readonly Tuple[])[]): EvaluatedWindow {
-    const { stages, rollsUp } = this;
+  /**
+   * An input that sent nothing counts as its entry in `emptyInputs`. Input windows are parsed one at a time. `earlier`
+   * is needed if there is a `lag`.
+   */
+  evaluate(
+    inputWindows: Iterable<InputWindow>,
+    emptyInputs: readonly (readonly Tuple[])[],
+    earlier?: EarlierRows,
+  ): EvaluatedWindow {
+    const { stages, rollsUp, lag } = this;
     const status: Omit<EvaluatedWindow, "flags" | "output"> = { empty: true, complete: true, work: 0 };
     const flags = new Set<Flag>();
     const parsed = (function* () {
@@ -102,7 +120,7 @@ export class WindowEvaluator {
         }
         const empty = inputs.every((input) => input?.empty ?? true);
         status.empty &&= empty;
-        if (empty && rollsUp) continue;
+        if (empty && (rollsUp || lag)) continue;
         const relations = stages.map(({ terms }, index) => {
           const json = inputs[index]?.json;
           return { terms, tuples: json === undefined ? emptyInputs[index]! : (JSON.parse(json) as Tuple[]) };
@@ -115,18 +133,30 @@ export class WindowEvaluator {
 
     if (this.#joined) {
       const { branch, terms } = this.#joined;
-      const [left, right] = parsed.next().value!.relations;
-      const { tuples, truncated } = hashJoin(this.#plan.branches[branch]!, [left!, right!], terms, limits.joinRowsMax);
+      const { start, relations } = parsed.next().value!;
+      const { tuples, truncated } = joinStep(
+        this.#plan.branches[branch]!,
+        [relations[0]!, relations[1]!],
+        terms,
+        start,
+      );
       if (truncated) flags.add("truncated");
       return { ...status, flags: [...flags], output: { tuples } };
     }
+    const meter = new StepMeter(resultStepsMaxOf(adminAllowance, limits.groupsMax));
     const windows = (function* (): Generator<WindowTuples> {
       for (const { start, relations } of parsed) {
+        if (earlier) {
+          const stepsBefore = meter.steps;
+          const { complete, lacks } = earlier.addTo(relations[0]!.tuples.flat(), start, meter);
+          status.complete &&= complete;
+          status.work += meter.steps - stepsBefore;
+          if (lacks) status.lacksEarlier = true;
+        }
         yield { start, branches: relations.map(inTermOrder) };
       }
     })();
     try {
-      const meter = new StepMeter(resultStepsMaxOf(adminAllowance, limits.groupsMax));
       const output = this.#plan.finish(windows, limits.groupsMax, meter);
       if (output.other) flags.add("overflow");
       if (output.listCut) flags.add("list_cut");

@@ -17,11 +17,22 @@ export class JoinGraph {
    * connected or tied to nothing outside it, so a cross product is made only where the query asks for one, and last.
    */
   readonly splits = new Map<TermSet, [TermSet, TermSet][]>();
+  /** A branch with a LEFT JOIN is joined in the order written, so its only sets are its terms and its beginnings. */
+  readonly ordered: boolean;
   readonly #ties: TermSet[];
 
   constructor({ terms, equalities }: Branch) {
     this.all = (1 << terms.length) - 1;
     this.#ties = equalities.map(({ columns }) => columns.reduce((set, { term }) => set | (1 << term), 0));
+    this.ordered = terms.some(({ match }) => match);
+    if (this.ordered) {
+      for (const term of terms.keys()) {
+        const own = 1 << term;
+        this.splits.set(own, []);
+        if (term > 0) this.splits.set(2 * own - 1, [[own - 1, own]]);
+      }
+      return;
+    }
     for (let set = 1; set <= this.all; set++) {
       if (!this.connected(set) && this.tied(set, this.all ^ set)) continue;
       const splits: [TermSet, TermSet][] = [];

@@ -15,7 +15,7 @@ import { Outbox } from "../../../runtime/outbox/outbox.ts";
 import type { Port } from "../../../runtime/port.ts";
 import { under } from "../../../runtime/storage/keys.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
-import { merge } from "../derived/backlog.ts";
+import { merge } from "../derived/unread.ts";
 import { waitingMsMax, waitingMsOf } from "../history/retention.ts";
 
 const prefix = "reader/";

@@ -1,17 +1,6 @@
-import {
-  coarsened,
-  holdsTime,
-  overlapsAny,
-  type Spans,
-  type TimeSpan,
-  union,
-  within,
-  without,
-} from "../../../core/archive/spans.ts";
+import { holdsTime, type Spans, type TimeSpan, union, within, without } from "../../../core/archive/spans.ts";
 import { earliestMs, never } from "../../../core/protocol/time.ts";
-
-/** Past it, the shortest gaps are filled in, and their windows are made again with the same results. */
-const spansMax = 64;
+import { merge, Unread } from "./unread.ts";
 
 /** A sweep through some windows, newest first. */
 export interface Rebuild {
@@ -36,8 +25,6 @@ export interface BacklogState {
 
 export const newBacklogState = (): BacklogState => ({ dirty: [], rebuild: null, revised: [], unread: [] });
 
-export const merge = (spans: Spans, more: readonly TimeSpan[]) => coarsened(union(spans, more), spansMax);
-
 /** The windows that are yet to be rebuilt. */
 export function unbuiltOf({ dirty, rebuild }: BacklogState): Spans {
   return rebuild ? union(dirty, rebuild.starts) : dirty;
@@ -45,20 +32,16 @@ export function unbuiltOf({ dirty, rebuild }: BacklogState): Spans {
 
 /** The work for which an operator must read its inputs' histories. */
 export class Backlog {
+  readonly unread: Unread;
   readonly #state: BacklogState;
-  /** What has become unread since `beginFill`. The reply that is on its way may be too old for it. */
-  #unreadSince: Spans = [];
 
   constructor(state: BacklogState) {
     this.#state = state;
+    this.unread = new Unread(state);
   }
 
   get rebuild(): Rebuild | null {
     return this.#state.rebuild;
-  }
-
-  get unread(): Spans {
-    return this.#state.unread;
   }
 
   get unbuilt(): Spans {
@@ -77,32 +60,6 @@ export class Backlog {
 
   isRevised(start: number): boolean {
     return holdsTime(this.#state.revised ?? [], start);
-  }
-
-  markUnread(starts: readonly TimeSpan[]): void {
-    this.#state.unread = merge(this.#state.unread, starts);
-    this.#unreadSince = merge(this.#unreadSince, starts);
-  }
-
-  /** Removes and returns what is unread before a time. */
-  takeUnreadBefore(to: number): Spans {
-    const taken = within(this.#state.unread, { from: -never, to });
-    this.#state.unread = without(this.#state.unread, { from: -never, to });
-    return taken;
-  }
-
-  lacksInput(from: number, to: number): boolean {
-    return overlapsAny(this.#state.unread, { from, to });
-  }
-
-  /** The newest span that the buffer lacks. */
-  beginFill(): TimeSpan {
-    this.#unreadSince = [];
-    return this.#state.unread.at(-1)!;
-  }
-
-  endFill(filled: TimeSpan): void {
-    this.#state.unread = merge(without(this.#state.unread, filled), this.#unreadSince);
   }
 
   /** The newest dirty span among the windows that have closed. */
@@ -131,6 +88,5 @@ export class Backlog {
 
   clear(): void {
     Object.assign(this.#state, newBacklogState());
-    this.#unreadSince = [];
   }
 }

@@ -3,6 +3,7 @@ import { earliestMs } from "../../../core/protocol/time.ts";
 import type { ClosingState } from "../../../core/windows/closing.ts";
 import { type BacklogState, newBacklogState } from "./backlog.ts";
 import type { Coverage } from "./coverage.ts";
+import type { LagState } from "./lagged-rows.ts";
 
 export interface DerivedCloserState extends ClosingState, BacklogState {
   /** Why the query was stopped, if one of its results took too much work. */
@@ -29,6 +30,8 @@ export interface DerivedCloserState extends ClosingState, BacklogState {
   backfillStarts: TimeSpan | null;
   /** Its own backfill and those of its inputs are done, and their results published. */
   backfilled: boolean;
+  /** Only for a query with LAG. */
+  lag?: LagState;
 }
 
 export const newDerivedCloserState = (): DerivedCloserState => ({

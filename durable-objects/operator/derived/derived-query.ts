@@ -69,7 +69,7 @@ export class DerivedQuery implements RebuildOwner {
 
   /** Whether open windows are waiting for rows from the inputs' histories. */
   get filling(): boolean {
-    return this.#closer.ready && this.#closer.backlog.unread.length > 0;
+    return this.#closer.ready && this.#closer.filling;
   }
 
   get stopped(): string | undefined {
@@ -97,6 +97,7 @@ export class DerivedQuery implements RebuildOwner {
 
   take(input: number, { sheets, changed = [] }: FeedRequest): void {
     this.#closer.noteChanged(changed);
+    this.#closer.lagged?.unread.mark(changed);
     for (const rows of sheets) {
       if (rows.revision === 0 || this.#closer.take(input, rows, this.#port.now()))
         this.openResults.inputChanged(input, rows);

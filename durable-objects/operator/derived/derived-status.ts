@@ -2,7 +2,7 @@ import { safestReplication } from "../../../cluster/operators/work.ts";
 import { coarsened, overlap, type Spans, type TimeSpan, union, within } from "../../../core/archive/spans.ts";
 import type { OutputStatus } from "../../../core/protocol/messages/operators.ts";
 import { earliestMs, formatTime, never } from "../../../core/protocol/time.ts";
-import { firstEndingAfter, lengthsOf, startBefore } from "../../../core/windows/bounds.ts";
+import { firstEndingAfter, firstStartFrom, lengthsOf, startAfter, startBefore } from "../../../core/windows/bounds.ts";
 import type { DerivedWindowCloser } from "./window-closer.ts";
 
 /* What a derived query or a join tells its readers, worked out from its inputs' statuses and its own backlog. */
@@ -17,14 +17,19 @@ export function noteInputStatuses(closer: DerivedWindowCloser, busy: boolean): v
   const revised = closing.revisions.state.revise.map((start) => ({ from: start, to: closing.endOf(start) }));
   const lingering = state.inherited.filter((span) => busy || revised.some((window) => overlap(window, span)));
   // An input window belongs to the window in which it starts, which need not overlap the span itself.
+  // With LAG, the windows just after a span read it too.
+  const { inputWindow, rollsUp, lag } = evaluator;
   const given = statuses
     .flatMap(({ rebuilding = [] }) => rebuilding)
-    .map(({ from, to }) => ({ from: evaluator.rollsUp ? firstEndingAfter(evaluator.inputWindow, from) : from, to }));
+    .map(({ from, to }) => ({
+      from: rollsUp ? firstEndingAfter(inputWindow, from) : from,
+      to: lag ? startAfter(inputWindow, firstStartFrom(inputWindow, to), lag.depth) : to,
+    }));
   state.inherited = coarsened(union(lingering, given), rebuildingSpansMax);
 
   const firstOpen = Math.max(closing.firstOpen, firstEndingAfter(evaluator.window, coverage.pastThrough));
   const unbuilt = within(backlog.unbuilt, { from: -never, to: firstOpen });
-  const idle = !busy && revised.length + unbuilt.length + backlog.unread.length === 0;
+  const idle = !busy && !closer.filling && revised.length + unbuilt.length === 0;
   state.backfilled = statuses.every(({ backfill }) => backfill?.done ?? true) && (state.backfilled || idle);
 }
 
@@ -33,7 +38,10 @@ export function statusOf(closer: DerivedWindowCloser): Omit<OutputStatus, "era" 
   const most = (key: "since" | "retentionMs" | "keepMs") => Math.max(...statuses.map((status) => status[key]));
   const { output } = closer.evaluate(0, [{ start: 0, inputs: [] }]);
   const inputsFinal = evaluator.completeThrough(Math.min(...statuses.map(({ final }) => final)));
-  const rebuilding = coarsened(union(state.inherited, [...backlog.unbuilt, ...backlog.unread]), rebuildingSpansMax);
+  const rebuilding = coarsened(
+    union(state.inherited, [...backlog.unbuilt, ...backlog.unread.spans]),
+    rebuildingSpansMax,
+  );
   const waits = statuses.flatMap(({ waitMs }) => waitMs ?? []);
   return {
     backtests: [...new Set(statuses.flatMap(({ backtests }) => backtests))],

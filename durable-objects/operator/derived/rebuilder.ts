@@ -9,9 +9,11 @@ import type { Port } from "../../../runtime/port.ts";
 import { Pump } from "../../../runtime/pump.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
 import type { OperatorInputs } from "../inputs/operator-inputs.ts";
-import { merge, type Rebuild } from "./backlog.ts";
+import type { Rebuild } from "./backlog.ts";
 import type { DerivedCloserState } from "./closer-state.ts";
+import type { LaggedRows } from "./lagged-rows.ts";
 import { lacksRows, type RecalledInputs, recallInputs } from "./recall.ts";
+import { merge } from "./unread.ts";
 import { WindowBuffer } from "./window-buffer.ts";
 import { budget, type DerivedWindowCloser } from "./window-closer.ts";
 
@@ -35,8 +37,8 @@ export interface RebuildOwner {
 }
 
 /**
- * Works off the backlog, one bounded step at a time, by reading the inputs' histories. It first fills the buffer, since
- * open windows wait for that. Then it rebuilds closed windows, newest first. All of its progress is in the store.
+ * Works off the backlog, one bounded step at a time, by reading the inputs' histories. It first fills what LAG reads and
+ * the buffer, since open windows wait for those. Then it rebuilds closed windows, newest first. All of its progress is in the store.
  */
 export class Rebuilder {
   readonly pump: Pump;
@@ -58,28 +60,38 @@ export class Rebuilder {
   }
 
   get due(): boolean {
-    const { backlog, closing, ready } = this.#closer;
+    const { backlog, closing, ready, filling } = this.#closer;
     if (!ready || this.#owner.behind) return false;
-    return (
-      backlog.unread.length > 0 || backlog.rebuild !== null || backlog.newestDirty(closing.firstOpen) !== undefined
-    );
+    return filling || backlog.rebuild !== null || backlog.newestDirty(closing.firstOpen) !== undefined;
   }
 
   #step(): Promise<boolean> {
     const { generation } = this.#owner;
     const isCurrent = () => this.#owner.generation === generation;
-    return this.#closer.backlog.unread.length > 0 ? this.#fill(isCurrent) : this.#rebuild(isCurrent);
+    const { backlog, lagged } = this.#closer;
+    if (lagged?.unread.any) return this.#fillLagged(lagged, isCurrent);
+    return backlog.unread.any ? this.#fill(isCurrent) : this.#rebuild(isCurrent);
   }
 
   async #fill(isCurrent: () => boolean): Promise<boolean> {
     const { backlog } = this.#closer;
-    const starts = backlog.beginFill();
+    const starts = backlog.unread.beginRead();
     const page = await this.#recall(starts);
     if (!page.ok || !isCurrent()) return page.ok;
     this.#state.lost = merge(this.#state.lost, page.lost);
     for (const { inputs } of page.windows)
       for (const [input, rows] of inputs.entries()) if (rows) this.#owner.takeRecalled(input, rows);
-    backlog.endFill({ from: page.from, to: starts.to });
+    backlog.unread.endRead({ from: page.from, to: starts.to });
+    this.#owner.afterStep();
+    return true;
+  }
+
+  async #fillLagged(lagged: LaggedRows, isCurrent: () => boolean): Promise<boolean> {
+    const starts = lagged.unread.beginRead();
+    const page = await this.#recall(starts);
+    if (!page.ok || !isCurrent()) return page.ok;
+    for (const { inputs } of page.windows) this.#closer.takeLagged(inputs[0]!, this.#port.now());
+    lagged.endRead(page, starts.to);
     this.#owner.afterStep();
     return true;
   }
@@ -101,10 +113,11 @@ export class Rebuilder {
         const inputWindows = () => this.#staged.windows(...evaluator.inputStartsOf(start));
         const lacks = lacksRows(evaluator, start, inputWindows(), rebuild.lost);
         const evaluated = this.#closer.evaluate(start, inputWindows(), lacks);
-        if (lacks || this.#closer.stopped) {
+        if (lacks || evaluated.lacksEarlier || this.#closer.stopped) {
           const read = await this.#owner.readEarlier(start);
           if (!read.ok || !isCurrent()) return read.ok;
-          this.#owner.publishLacking(start, evaluated, rebuild.lostAt, read.earlier);
+          const lostAt = Math.max(rebuild.lostAt, evaluated.lacksEarlier ? this.#closer.lagged!.lostAt : -never);
+          this.#owner.publishLacking(start, evaluated, lostAt, read.earlier);
         } else this.#owner.publishRebuilt(start, evaluated);
         left -= evaluated.work + budget.window;
       }

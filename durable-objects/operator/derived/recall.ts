@@ -4,7 +4,7 @@ import type { InputWindow, WindowEvaluator } from "../../../core/planner/execute
 import type { Recalled } from "../../../core/protocol/messages/operators.ts";
 import { done, type Reply } from "../../../core/protocol/messages/reply.ts";
 import type { OperatorInputs } from "../inputs/operator-inputs.ts";
-import { merge } from "./backlog.ts";
+import { merge } from "./unread.ts";
 
 /** As `Recalled`, for all of an operator's inputs together. */
 export interface RecalledInputs extends Omit<Recalled, "sheets"> {

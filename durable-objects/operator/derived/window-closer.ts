@@ -7,7 +7,7 @@ import {
 } from "../../../core/planner/execute/window-evaluator.ts";
 import type { OutputStatus, WindowRows } from "../../../core/protocol/messages/operators.ts";
 import type { Backfill } from "../../../core/protocol/metadata/directory.ts";
-import { earliestMs, never } from "../../../core/protocol/time.ts";
+import { earliestMs, foreverMs, never } from "../../../core/protocol/time.ts";
 import {
   closableCurrent,
   endOfWindow,
@@ -23,6 +23,8 @@ import type { OperatorInputs } from "../inputs/operator-inputs.ts";
 import { Backlog } from "./backlog.ts";
 import { type DerivedCloserState, newDerivedCloserState } from "./closer-state.ts";
 import { type Coverage, decideCoverage, storedStartsOf } from "./coverage.ts";
+import { LagIndex } from "./lag-index.ts";
+import { LaggedRows, newLagState } from "./lagged-rows.ts";
 import { type BufferedRows, WindowBuffer } from "./window-buffer.ts";
 
 /** In characters read: the limit of one turn, the limit for revisions before new SQL, and a window's fixed cost. */
@@ -46,6 +48,8 @@ export class DerivedWindowCloser {
   readonly closing: WindowClosing;
   readonly backlog: Backlog;
   readonly state: DerivedCloserState;
+  /** Only for a query with LAG. */
+  readonly lagged: LaggedRows | undefined;
   readonly #buffer: WindowBuffer;
   readonly #staged: WindowBuffer;
   readonly #inputs: OperatorInputs;
@@ -58,11 +62,14 @@ export class DerivedWindowCloser {
     this.#inputs = inputs;
     this.closing = new WindowClosing(evaluator.window, state);
     this.backlog = new Backlog(state);
+    if (evaluator.lag) state.lag ??= newLagState();
+    this.lagged = evaluator.lag && new LaggedRows(records, evaluator.lag, state.lag!);
   }
 
   static erase(records: Records): void {
     WindowBuffer.live(records).clear();
     WindowBuffer.staged(records).clear();
+    LagIndex.erase(records);
   }
 
   /** Whether every input has sent its status, and `begin` has been called. Nothing can be evaluated before that. */
@@ -77,6 +84,11 @@ export class DerivedWindowCloser {
 
   get coverage(): Coverage {
     return this.state.coverage!;
+  }
+
+  /** Whether rows that open windows need are yet to be read from the inputs' histories. */
+  get filling(): boolean {
+    return this.backlog.unread.any || this.lagged?.unread.any === true;
   }
 
   get stopped(): string | undefined {
@@ -154,9 +166,10 @@ export class DerivedWindowCloser {
     this.#buffer.drop(-never, state.keptFrom);
     state.dirty = within(carried, { from: coverage.firstWindow, to: never });
     if (heard.from !== undefined) this.noteChanged([{ from: heard.from, to: heard.to! + 1 }]);
-    this.noteChanged(backlog.takeUnreadBefore(state.keptFrom));
+    this.noteChanged(backlog.unread.takeBefore(state.keptFrom));
+    this.lagged?.begin(stored);
     if (!fills || !stored) return;
-    backlog.markUnread(within([stored], { from: state.keptFrom, to: never }));
+    backlog.unread.mark(within([stored], { from: state.keptFrom, to: never }));
     const past = within([this.#startsFor(stored)], { from: coverage.backfillFrom, to: this.firstAtHand });
     state.backfillStarts = past[0] ?? null;
     backlog.markDirty(past);
@@ -167,6 +180,7 @@ export class DerivedWindowCloser {
     this.#buffer.dropInput(input);
     this.#staged.clear();
     this.backlog.clear();
+    this.lagged?.clear();
     Object.assign(this.state, newDerivedCloserState(), { heldSince: this.state.heldSince, reviseAt: [] });
     this.closing.revisions.dropBefore(never);
   }
@@ -176,13 +190,14 @@ export class DerivedWindowCloser {
     const { keptFrom, coverage } = this.state;
     const counted = within(inputStarts, { from: coverage?.firstInput ?? -never, to: never });
     if (counted.length === 0) return;
-    this.backlog.markUnread(within(counted, { from: keptFrom, to: never }));
+    this.backlog.unread.mark(within(counted, { from: keptFrom, to: never }));
     for (const span of counted) this.#markDirtyFor(span);
   }
 
   /** Takes an input's closed window. Returns false for a repeat, an older revision, or one that is not buffered. */
   take(input: number, rows: Omit<BufferedRows, "cameAt">, now: number): boolean {
-    const { closing, evaluator, state } = this;
+    const { state } = this;
+    this.takeLagged(rows, now);
     if (rows.start < (state.coverage?.firstInput ?? -never)) return false;
     if (state.coverage) this.#makeRoomFor(rows.start);
     const buffered = rows.start >= state.keptFrom;
@@ -191,15 +206,34 @@ export class DerivedWindowCloser {
     if (!buffered) return false;
     this.#buffer.put(input, { ...rows, cameAt: now });
     state.heldSince ??= now;
-    const { firstAtHand } = this;
-    const toRevise = evaluator.startsOf(rows.start).filter((start) => closing.isClosed(start) && start >= firstAtHand);
+    this.#reviseAtHand(rows.start, now);
+    return true;
+  }
+
+  /** Keeps what LAG reads of an input's closed window, and revises the windows that read it. */
+  takeLagged(rows: WindowRows, now: number): void {
+    const changed = this.lagged?.take(rows, now) ?? [];
+    for (const span of within(changed, { from: this.state.coverage?.firstInput ?? never, to: never })) {
+      this.#markDirtyFor(span);
+      for (
+        let start = this.#buffer.firstStart(span.from, span.to);
+        start !== undefined;
+        start = this.#buffer.firstStart(start + 1, span.to)
+      )
+        this.#reviseAtHand(start, now);
+    }
+  }
+
+  /** Schedules a revision of the closed windows at hand that an input window belongs to. */
+  #reviseAtHand(inputStart: number, now: number): void {
+    const { closing, evaluator, state, firstAtHand } = this;
+    const toRevise = evaluator.startsOf(inputStart).filter((start) => closing.isClosed(start) && start >= firstAtHand);
     // The input has already waited for stragglers. Wait again only if these rows revise several windows.
     for (const start of toRevise) {
       if (toRevise.length > 1 && this.newest === undefined) closing.reviseAfterWait(start, now, 1);
       else closing.revisions.schedule(start, 0);
     }
     if (toRevise.length > 0) Object.assign(state, this.closing.revisions.state);
-    return true;
   }
 
   /** Publishes the windows that are due to close, and then the revisions. Returns false if work is still due. */
@@ -209,7 +243,8 @@ export class DerivedWindowCloser {
     const inputsThrough = Math.min(...this.statuses.map(({ through }) => through));
     // No window closes while the buffer lacks some of its input.
     const heldAt = this.closing.endOf(startBefore(evaluator.window, this.#firstUnread));
-    const watermark = Math.min(evaluator.completeThrough(inputsThrough), heldAt);
+    const lagHeldAt = this.lagged?.unread.any ? state.closedThrough : never;
+    const watermark = Math.min(evaluator.completeThrough(inputsThrough), heldAt, lagHeldAt);
     if (!publisher.wantsEmpty) Object.assign(state, { owed: null, unbroken: false });
     let left = budget.turn;
     while (left > 0) {
@@ -234,31 +269,42 @@ export class DerivedWindowCloser {
 
   /** Evaluates an open window, using an input's open rows where its closed ones have not arrived. */
   evaluateOpen(start: number, open: (WindowRows | undefined)[]): EvaluatedWindow {
-    const range = this.evaluator.inputStartsOf(start);
-    if (this.evaluator.rollsUp) {
-      const evaluated = this.#evaluateBuffered(start);
-      return start < this.firstAtHand || this.backlog.lacksInput(...range)
-        ? { ...evaluated, complete: false }
-        : evaluated;
+    const { evaluator, lagged } = this;
+    const [from, to] = evaluator.inputStartsOf(start);
+    const unless = (lacks: boolean, evaluated: EvaluatedWindow) =>
+      lacks || lagged?.unread.any ? { ...evaluated, complete: false } : evaluated;
+    if (evaluator.rollsUp) {
+      const lacksInput = start < this.firstAtHand || overlapsAny(this.backlog.unread.spans, { from, to });
+      return unless(lacksInput, this.#evaluateBuffered(start));
     }
-    const [buffered] = this.#buffer.windows(...range);
-    return this.evaluate(start, [{ start, inputs: open.map((rows, input) => buffered!.inputs[input] ?? rows) }]);
+    const [buffered] = this.#buffer.windows(from, to);
+    const inputs = open.map((rows, input) => buffered!.inputs[input] ?? rows);
+    // LAG sees only closed windows.
+    const lagsBehind =
+      lagged !== undefined && this.closing.endOf(startBefore(evaluator.window, start)) > this.statuses[0]!.through;
+    return unless(lagsBehind, this.evaluate(start, [{ start, inputs }]));
   }
 
   /** `lacksRows` if the inputs no longer have all that they had of the window. */
   evaluate(start: number, inputWindows: Iterable<InputWindow>, lacksRows = false): EvaluatedWindow {
     const blanks = this.statuses.map(({ blank }) => blank);
-    const evaluated = this.stopped ? stoppedWindow(inputWindows) : this.evaluator.evaluate(inputWindows, blanks);
+    const evaluated = this.stopped
+      ? stoppedWindow(inputWindows)
+      : this.evaluator.evaluate(inputWindows, blanks, this.lagged);
     if (evaluated.stopReason) this.state.stopped = evaluated.stopReason;
     const { missed } = this;
     const uncovered = missed !== null && overlapsSpan(start, this.closing.endOf(start), missed);
-    const midway = lacksRows || (this.evaluator.rollsUp && (uncovered || start < this.coverage.firstInput));
+    const midway =
+      lacksRows ||
+      evaluated.lacksEarlier ||
+      (this.evaluator.rollsUp && (uncovered || start < this.coverage.firstInput));
     return midway ? { ...evaluated, flags: [...new Set(["started_midway" as const, ...evaluated.flags])] } : evaluated;
   }
 
   /** Drops the input of final windows, and input buffered for longer than `keepMs`. Returns when to call it again. */
-  expire({ final, keepMs }: Pick<OutputStatus, "final" | "keepMs">, now: number): number {
+  expire({ final, keepMs, retentionMs }: Pick<OutputStatus, "final" | "keepMs" | "retentionMs">, now: number): number {
     const { state } = this;
+    if (retentionMs < foreverMs) this.lagged?.expire(retentionMs, now);
     if (state.heldSince === null) return never;
     let keptFrom = firstEndingAfter(this.evaluator.window, final);
     if (state.heldSince + keepMs <= now) {
@@ -299,7 +345,7 @@ export class DerivedWindowCloser {
     backlog.markRevised(revisions.map((start) => ({ from: start, to: start + 1 })));
     closing.revisions.dropBefore(keptFrom);
     Object.assign(state, closing.revisions.state);
-    this.noteChanged(backlog.takeUnreadBefore(keptFrom));
+    this.noteChanged(backlog.unread.takeBefore(keptFrom));
   }
 
   /** Marks the windows of some input windows dirty, unless they are at hand and no rebuild is about to publish them. */
@@ -373,7 +419,7 @@ export class DerivedWindowCloser {
   /** The start of the first open window of which the buffer lacks some input. */
   get #firstUnread(): number {
     const first = this.#firstLive;
-    const [unread] = within(this.backlog.unread, { from: first, to: never });
+    const [unread] = within(this.backlog.unread.spans, { from: first, to: never });
     return unread ? Math.max(first, this.#startsFor(unread).from) : never;
   }
 

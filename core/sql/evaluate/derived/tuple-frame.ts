@@ -1,4 +1,4 @@
-import { type Column, windowStart } from "../../plan/derived/column-resolver.ts";
+import type { Column } from "../../plan/derived/column-resolver.ts";
 import type { Tuple } from "../../plan/derived/plan.ts";
 import { getColumn, type Json, type QueryOutput } from "../../plan/plan.ts";
 import type { Frame } from "../operations/operation.ts";
@@ -16,8 +16,9 @@ export class TupleFrame implements Frame {
   }
 
   at(slot: number): Json {
-    const column = this.#read[slot]!;
-    return column === windowStart ? this.start : getColumn(this.tuple[column.term]!, column.name);
+    const { term, name, startOf } = this.#read[slot]!;
+    if (term >= 0) return getColumn(this.tuple[term]!, name);
+    return startOf === undefined || Object.keys(this.tuple[startOf]!).length > 0 ? this.start : null;
   }
 }
 

@@ -1,7 +1,7 @@
-import { append } from "../../../lists.ts";
+import { append, getOrCreate } from "../../../lists.ts";
 import { excerpt, invalid, SqlError } from "../../error.ts";
 import { indexOfName, type Slot, type Type } from "../../parse/expression.ts";
-import type { Name, Star, Table } from "../../parse/statement.ts";
+import type { Join, Name, Star, Table } from "../../parse/statement.ts";
 import { suggest } from "../../suggest.ts";
 import type { Shape } from "./plan.ts";
 
@@ -10,6 +10,10 @@ export interface Column {
   readonly term: number;
   readonly name: string;
   readonly type: Type;
+  /** Set for the `time` of a LEFT JOIN's right side, which is NULL where that term matched nothing. */
+  readonly startOf?: number;
+  /** Set if it is a hidden column that holds a LAG. */
+  readonly lag?: { readonly of: Column; readonly rows: number };
 }
 
 /** What `time` means where no input has a column of that name. It belongs to no term. */
@@ -29,19 +33,21 @@ interface Spelling {
 export class ColumnResolver {
   /** The columns asked for so far, by slot. */
   readonly read: Column[] = [];
-  readonly #terms: { alias: string; columns: Column[] }[] = [];
+  readonly #terms: { alias: string; columns: Column[]; start: Column }[] = [];
   /** By the spelling in lower case. Aliases and columns may both hold dots, so a name is never cut in two. */
   readonly #spellings = new Map<string, Spelling[]>();
   /** The right-hand columns of USING, which can be named only with their alias. */
   readonly #merged = new Set<Column>();
+  readonly #lagged = new Map<string, Column>();
 
-  add(table: Table, shape: Shape): void {
+  add(table: Table & Pick<Join, "left">, shape: Shape): void {
     const { name: alias, offset } = table.alias ?? table;
     if (this.#terms.some((term) => term.alias === alias)) {
       throw invalid(`Two inputs are called "${excerpt(alias)}". Give each its own alias.`, offset);
     }
     const columns = shape.columns.map(({ name, type }) => ({ term: this.#terms.length, name, type }));
-    this.#terms.push({ alias, columns });
+    const start = table.left ? { ...windowStart, startOf: this.#terms.length } : windowStart;
+    this.#terms.push({ alias, columns, start });
     for (const column of columns) {
       for (const prefix of ["", `${alias}.`]) {
         append(this.#spellings, (prefix + column.name).toLowerCase(), { column, prefix });
@@ -63,9 +69,16 @@ export class ColumnResolver {
     if (name === windowStartName) return { column: windowStart, prefix: "" };
     const matches = this.#matches(name, () => true);
     if (matches.length > 0) return matches[1] ? undefined : matches[0];
-    const prefixes = ["", ...this.#terms.map(({ alias }) => `${alias}.`)];
-    const prefix = prefixes.find((each) => `${each}time`.toLowerCase() === name.toLowerCase());
-    return prefix === undefined ? undefined : { column: windowStart, prefix };
+    const starts = this.#terms.map(({ alias, start }) => ({ column: start, prefix: `${alias}.` }));
+    return [{ column: windowStart, prefix: "" }, ...starts].find(
+      ({ prefix }) => `${prefix}time`.toLowerCase() === name.toLowerCase(),
+    );
+  }
+
+  /** The hidden column that holds the value which another had `rows` rows before. */
+  lagged(of: Column, rows: number): Column {
+    const name = `\0lag ${rows} ${of.name}`;
+    return getOrCreate(this.#lagged, name, () => ({ term: 0, name, type: of.type, lag: { of, rows } }));
   }
 
   /** As `find`, but throws an SqlError for an unknown or ambiguous name. */

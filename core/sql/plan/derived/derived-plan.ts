@@ -11,7 +11,8 @@ import { substitute } from "../../parse/nodes.ts";
 import type { Ordering, Statement, Table } from "../../parse/statement.ts";
 import { suggest } from "../../suggest.ts";
 import type { QueryOutput, Row } from "../plan.ts";
-import { commonKeys } from "./keys.ts";
+import { commonKeys, mayRepeat } from "./keys.ts";
+import { lagOfSeveral, lagsIn } from "./lag.ts";
 import type { DerivedPlan, Shape } from "./plan.ts";
 import { bindSelect, type Select } from "./select.ts";
 import { buildShape } from "./shape.ts";
@@ -30,6 +31,8 @@ export function planDerived(written: readonly Statement[], shapes: ReadonlyMap<s
   const rollUp = rollUpOf(statements, inputWindow);
   const isUnion = statements.length > 1;
   const last = statements.at(-1)!;
+  const [lagged] = statements.flatMap(lagsIn);
+  if (lagged && isUnion) throw lagOfSeveral("a UNION ALL", lagged);
   const selects = (isUnion ? branchesOf(statements) : statements).map((statement) =>
     bindSelect(statement, [statement.from, ...statement.joins].map(shapeOf)),
   );
@@ -43,7 +46,13 @@ export function planDerived(written: readonly Statement[], shapes: ReadonlyMap<s
   }));
   const keys = commonKeys(selects);
   const zone = last.timeZone?.name;
-  const shape = buildShape({ columns, outputs, zone }, rollUp ?? inputWindow, keys.positions, keys.complete);
+  const repeats =
+    mayRepeat(selects, keys.positions) ||
+    selects.some(({ groups, branch }) => !groups && branch.terms.some(({ input }) => shapes.get(input)!.repeatsKeys));
+  const shape: Shape = {
+    ...buildShape({ columns, outputs, zone }, rollUp ?? inputWindow, keys.positions, keys.complete),
+    ...(repeats && { repeatsKeys: true }),
+  };
 
   const tiePositions = [...new Set([...keys.positions, ...columns.keys()])];
   const union = isUnion ? planUnion(last, first, { columns, outputs }, tiePositions) : undefined;
@@ -75,6 +84,7 @@ export function planDerived(written: readonly Statement[], shapes: ReadonlyMap<s
     groups: !isUnion && first.groups,
     branches: selects.map(({ branch }) => branch),
     uses: usesOf(selects),
+    lag: first.lag,
     begin,
     finish(windows, groupsMax, meter = new StepMeter()) {
       const output = begin(groupsMax, meter);
@@ -85,12 +95,16 @@ export function planDerived(written: readonly Statement[], shapes: ReadonlyMap<s
 }
 
 /** A union's ORDER BY numbers the output columns from slot 0, so its slots are shifted to fit this SELECT's frame. */
-function costOf({ conjuncts, grouping }: Select, columns: readonly string[], unionOrder: Ordering[] = []): QueryCost {
+function costOf(
+  { conjuncts, matches, grouping }: Select,
+  columns: readonly string[],
+  unionOrder: Ordering[] = [],
+): QueryCost {
   const { keys, calls } = grouping;
   const shifted = (part: Expression) =>
     part.kind === "slot" ? { ...part, index: keys.length + calls.length + part.index } : undefined;
   const orderBy = unionOrder.map((each) => ({ ...each, expression: substitute(each.expression, shifted) }));
-  const where = conjuncts.map(({ expression }) => expression);
+  const where = [conjuncts, ...matches.values()].flat().map(({ expression }) => expression);
   return groupingCost(where, { ...grouping, orderBy: [...grouping.orderBy, ...orderBy] }, columns);
 }
 
@@ -142,11 +156,13 @@ function outputOpener(
 }
 
 /** Aliases of inputs and the letter case of columns are gone by now, so they make no difference. */
-function canonicalSelect({ branch, read, conjuncts, groups, grouping }: Select) {
+function canonicalSelect({ branch, read, conjuncts, matches, lag, groups, grouping }: Select) {
   const { keys, calls, outputs, having } = grouping;
   return {
     from: branch.terms.map(({ input }) => input),
-    read: read.map(({ term, name, type }) => [term, name, type]),
+    read: read.map(({ term, name, type, startOf }) => [startOf ?? term, name, type]),
+    left: matches.size > 0 ? branch.terms.map(({ match }) => match?.canonical((term) => term)) : undefined,
+    lagBy: lag?.keys,
     where: conjuncts.map(({ expression }) => canonical(expression)),
     groupBy: groups && keys.map((key) => canonical(key)),
     calls: calls.map((call) => canonical(call)),
@@ -157,10 +173,11 @@ function canonicalSelect({ branch, read, conjuncts, groups, grouping }: Select) 
 
 function usesOf(selects: readonly Select[]): Map<string, string[]> {
   const uses = new Map<string, string[]>();
-  for (const { branch, read } of selects) {
+  for (const { branch, read, lag } of selects) {
     for (const [term, { input }] of branch.terms.entries()) {
-      const names = read.filter((column) => column.term === term).map(({ name }) => name);
-      uses.set(input, [...new Set([...(uses.get(input) ?? []), ...names])]);
+      const names = read.filter((column) => column.term === term && !column.lag).map(({ name }) => name);
+      const lagged = lag ? [...lag.keys, ...lag.columns] : [];
+      uses.set(input, [...new Set([...(uses.get(input) ?? []), ...names, ...lagged])]);
     }
   }
   return uses;

@@ -11,9 +11,7 @@ import type { Select } from "./select.ts";
 /** The columns that tell an input's rows apart, if known. An empty list means that the input has one row. */
 type UniqueKeysOf = (input: string) => readonly string[] | undefined;
 
-const acrossWindows =
-  "To compare a window with the one before, roll the query up instead. For one of WINDOW 1m: " +
-  "SELECT LAST(x) - FIRST(x) AS change FROM q WINDOW 2m EVERY 1m.";
+const acrossWindows = "To compare a row with the one before, use LAG: SELECT x - LAG(x) AS change FROM q.";
 
 const reasons = {
   always: "whatever the rows. Compare a column of one input with a column of the other.",
@@ -28,10 +26,23 @@ const reasons = {
  * input with the same keys are the same row. It finds the usual mistakes, not every contradiction.
  */
 export function refuseEmptyJoin(select: Select, uniqueKeysOf: UniqueKeysOf): void {
+  const { branch, matches } = select;
+  refuseNeverTrue(select, uniqueKeysOf);
+  // While a row is tested for a match it is there, so its `time` is the window's.
+  for (const [term, conjuncts] of matches) {
+    const read = select.read.map((column) => (column.startOf === term ? windowStart : column));
+    const { equalities } = branch.terms[term]!.match!;
+    refuseNeverTrue({ branch: { ...branch, equalities }, read, conjuncts }, uniqueKeysOf);
+  }
+}
+
+type Conditions = Pick<Select, "branch" | "read" | "conjuncts">;
+
+function refuseNeverTrue(select: Conditions, uniqueKeysOf: UniqueKeysOf): void {
   const refuse = ({ text, expression }: Conjunct, reason: string) =>
     invalid(`This join can never match: ${excerpt(text)} is never true, ${reason}`, expression.offset);
   const { conjuncts, read } = select;
-  const ownSlots = [...read.keys()];
+  const ownSlots = read.map((column) => read.indexOf(column));
   const equatedSlots = firstEqualSlots(select, () => undefined);
   const sameRowSlots = firstEqualSlots(select, uniqueKeysOf);
   const isNeverTrue = ({ expression }: Conjunct, slots: readonly number[]) => {
@@ -60,7 +71,7 @@ export function refuseEmptyJoin(select: Select, uniqueKeysOf: UniqueKeysOf): voi
 }
 
 /** For each slot, the first that must hold the same value because both are one column of one input. */
-function firstEqualSlots({ branch, read }: Select, uniqueKeysOf: UniqueKeysOf): number[] {
+function firstEqualSlots({ branch, read }: Conditions, uniqueKeysOf: UniqueKeysOf): number[] {
   const { terms, equalities } = branch;
   const equated = (name: string, ...pair: number[]) =>
     equalities.some(({ columns }) =>

@@ -15,19 +15,37 @@ export function keysOfGroups(grouping: Grouping): Keys {
   return { positions: needs.flat(), needs };
 }
 
-/** For a SELECT that does not group. `equal` has the sets of columns on which it joins. */
+/**
+ * For a SELECT that does not group. `equal` has the sets of columns on which it joins. `matched` has the pairs that LEFT
+ * JOINs equate, in which the left column stands for the right one, but not the reverse.
+ */
 export function keysOfTuples(
   grouping: Grouping,
   names: ColumnResolver,
   shapes: readonly Shape[],
   equal: readonly Column[][],
+  matched: readonly (readonly [Column, Column])[],
 ): Keys {
   const bySlot = keyPositions(grouping);
   const positionsOf = (column: Column) => bySlot[names.read.indexOf(column)] ?? [];
   const inherited = names.columns.filter(({ term, name }) => shapes[term]!.keys.includes(name));
-  const needs = inherited.map((key) => (equal.find((set) => set.includes(key)) ?? [key]).flatMap(positionsOf));
+  const standingFor = (key: Column): number[] => {
+    const lefts = matched.filter(([, right]) => right === key).flatMap(([left]) => standingFor(left));
+    return lefts.length > 0 ? lefts : (equal.find((set) => set.includes(key)) ?? [key]).flatMap(positionsOf);
+  };
+  const needs = inherited.map(standingFor);
   if (shapes.some(({ lacksKeys }) => lacksKeys)) needs.push([]);
-  return { positions: [...inherited, ...equal.flat()].flatMap(positionsOf), needs };
+  return { positions: [...needs.flat(), ...equal.flat().flatMap(positionsOf)], needs };
+}
+
+/** Whether two SELECTs may give rows that agree at all of `positions`. Only constants that differ rule it out. */
+export function mayRepeat(selects: readonly { grouping: Grouping }[], positions: readonly number[]): boolean {
+  const differ = (one: Grouping, other: Grouping) =>
+    positions.some((position) => {
+      const [left, right] = [one.outputs[position]!, other.outputs[position]!];
+      return left.kind === "literal" && right.kind === "literal" && left.value !== right.value;
+    });
+  return selects.some((one, index) => selects.slice(0, index).some((other) => !differ(one.grouping, other.grouping)));
 }
 
 /** The positions of a whole query's keys, in order, and whether they meet every need. */

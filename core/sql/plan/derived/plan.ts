@@ -1,7 +1,7 @@
 import type { Windowing } from "../../../windows/bounds.ts";
 import type { StepMeter } from "../../cost.ts";
 import type { Type } from "../../parse/expression.ts";
-import type { AggregatePlan, QueryOutput, Row } from "../plan.ts";
+import type { AggregatePlan, Json, QueryOutput, Row } from "../plan.ts";
 
 /** The schema of a query's results. It is stored with the queries that read them, so it is plain JSON. */
 export interface Shape {
@@ -13,6 +13,8 @@ export interface Shape {
   readonly keys: readonly string[];
   /** A GROUP BY key was left out of a select list, here or in an input, so `keys` may not tell rows apart. */
   readonly lacksKeys?: true;
+  /** The SELECTs of a UNION ALL, here or in an input, may give rows with the same `keys`. */
+  readonly repeatsKeys?: true;
 }
 
 /** A query whose FROM names queries. */
@@ -29,6 +31,8 @@ export interface DerivedPlan extends Pick<AggregatePlan, "canonical" | "cost" | 
   readonly branches: readonly Branch[];
   /** The columns that it reads, by input. New SQL for an input must keep them. */
   readonly uses: ReadonlyMap<string, readonly string[]>;
+  /** Set if it uses LAG. It then has one input, whose rows must be given their earlier values before `finish`. */
+  readonly lag: Lag | undefined;
   /**
    * The result of one window. It tests the whole of WHERE, whether or not terms were filtered beforehand, and does not
    * depend on the order of the tuples. `readingCount` counts those that passed.
@@ -47,17 +51,31 @@ export interface OpenOutput {
   finish(): QueryOutput;
 }
 
-/** One FROM: an inner join of one to six terms. */
+export interface Lag {
+  /** The input's columns that name a row's group, and those whose earlier values are read. */
+  readonly keys: readonly string[];
+  readonly columns: readonly string[];
+  /** How many of a group's rows it looks back, at most. */
+  readonly depth: number;
+  groupOf(row: Row): string;
+  valuesOf(row: Row): Json[];
+  /** Gives a row what it reads of its group's `rank`th earlier row, which was in the window that began at `start`. */
+  give(row: Row, rank: number, start: number, values: readonly Json[]): void;
+}
+
+/** One FROM: a join of one to six terms. If any has a `match`, they must be joined in the order written. */
 export interface Branch {
   readonly terms: readonly Term[];
-  /** Closed under transitivity, so no column is in two, and any subset of the terms can be joined first. */
+  /** Those of inner joins and WHERE. They are closed under transitivity, so no column is in two. */
   readonly equalities: readonly Equality[];
 }
 
 export interface Term {
   /** The name of a query. */
   readonly input: string;
-  /** The part of WHERE and ON that reads this term alone. */
+  /** Set for the right side of a LEFT JOIN. A tuple in which it matches nothing has a row with no columns for it. */
+  readonly match?: LeftMatch;
+  /** The part of WHERE and ON that reads this term alone. With a `match`, only of its own ON. */
   readonly filter?: {
     /** Over the input's own column names, so equal for equal conditions in different queries. */
     readonly canonical: string;
@@ -65,6 +83,16 @@ export interface Term {
     readonly text: string;
     passes(row: Row): boolean;
   };
+}
+
+/** The USING or ON of a LEFT JOIN. Unlike other conditions, it is not tested again by `finish`. */
+export interface LeftMatch {
+  /** Each has a column of an earlier term, and then one of this. Rows that meet them must still be tested. */
+  readonly equalities: readonly Equality[];
+  /** Equal for equal conditions, where `placeOf` numbers the terms alike. */
+  canonical(placeOf: (term: number) => number): string;
+  /** Tests tuples of the window that begins at `start`. They have the terms up to this one, in order. */
+  tester(start: number, meter: StepMeter): (tuple: Tuple) => boolean;
 }
 
 /** Columns that must all hold one value, which is not NULL and not a list. */

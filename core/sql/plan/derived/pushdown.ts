@@ -3,7 +3,7 @@ import { childrenOf, type Expression } from "../../parse/expression.ts";
 import { substitute } from "../../parse/nodes.ts";
 import type { Conjunct } from "../../parse/statement.ts";
 import { rowEvaluator } from "../row-filter.ts";
-import { type Column, windowStart } from "./column-resolver.ts";
+import type { Column } from "./column-resolver.ts";
 import type { Equality, Term } from "./plan.ts";
 
 // Predicate pushdown: finds the filters and join keys in the conjuncts of WHERE, ON and USING. These may pass more than
@@ -31,13 +31,20 @@ export function filterOf(term: number, conjuncts: readonly Conjunct[], read: rea
 export function equalColumns(conjuncts: readonly Conjunct[], read: readonly Column[]): Column[][] {
   let sets: Column[][] = [];
   for (const { expression } of conjuncts) {
-    if (expression.kind !== "call" || expression.name !== "=") continue;
-    const [left, right] = expression.operands.map((part) => (part.kind === "slot" ? read[part.index] : undefined));
-    if (!left || !right || left.term === right.term || !matchable(left, right) || !matchable(right, left)) continue;
+    const [left, right] = equatedPair(expression, read) ?? [];
+    if (!left || !right) continue;
     const touched = sets.filter((set) => set.includes(left) || set.includes(right));
     sets = [...sets.filter((set) => !touched.includes(set)), [...new Set([...touched.flat(), left, right])]];
   }
   return sets;
+}
+
+/** The columns of two terms that a condition equates, if they can be matched by value. */
+export function equatedPair(condition: Expression, read: readonly Column[]): [Column, Column] | undefined {
+  if (condition.kind !== "call" || condition.name !== "=") return undefined;
+  const [left, right] = condition.operands.map((part) => (part.kind === "slot" ? read[part.index] : undefined));
+  if (!left || !right || left.term === right.term) return undefined;
+  return matchable(left, right) && matchable(right, left) ? [left, right] : undefined;
 }
 
 export function equalityOf(columns: readonly Column[]): Equality {
@@ -53,5 +60,5 @@ export function slotsIn(expression: Expression): number[] {
 
 /** A time also equals the ISO text that spells it, which a match by value would miss. */
 function matchable(column: Column, other: Column): boolean {
-  return column !== windowStart && (column.type !== "time" || other.type === "time" || other.type === "number");
+  return column.term >= 0 && (column.type !== "time" || other.type === "time" || other.type === "number");
 }

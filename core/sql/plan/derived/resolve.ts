@@ -4,6 +4,7 @@ import { type AggregateCall, type Expression, indexOfName } from "../../parse/ex
 import { literal, reference, substitute } from "../../parse/nodes.ts";
 import type { SelectItem, Statement } from "../../parse/statement.ts";
 import type { ColumnResolver } from "./column-resolver.ts";
+import { isLag, resolveLag } from "./lag.ts";
 
 // Turns the names of input columns into slots. What is left is bound as in a query over a stream.
 
@@ -15,6 +16,7 @@ export interface Item extends SelectItem {
 export function resolve(expression: Expression, names: ColumnResolver, aliases: readonly string[] = []): Expression {
   return substitute(expression, (part) => {
     if (part.kind === "aggregate") return resolveAggregate(part, names);
+    if (isLag(part)) return resolveLag(part, names);
     if (part.kind !== "reference") return undefined;
     if (!names.find(part.name) && indexOfName(aliases, part.name) >= 0) return part;
     return names.slot(names.require(part), part);

@@ -5,7 +5,9 @@ import { checkColumnCounts, checkColumns, refuseStars } from "../column-checks.t
 import { bindGrouping, type Grouping, isGrouped } from "../grouping.ts";
 import { type Column, ColumnResolver } from "./column-resolver.ts";
 import { type Keys, keysOfGroups, keysOfTuples } from "./keys.ts";
-import type { Branch, Shape } from "./plan.ts";
+import { checkLags, planLag } from "./lag.ts";
+import { leftMatchOf, pairsOf } from "./left-join.ts";
+import type { Branch, Lag, Shape, Term } from "./plan.ts";
 import { equalColumns, equalityOf, filterOf } from "./pushdown.ts";
 import { type Item, resolve, resolveClauses, resolveItems } from "./resolve.ts";
 
@@ -14,8 +16,11 @@ export interface Select {
   readonly branch: Branch;
   /** What a tuple's frame holds, by slot. */
   readonly read: readonly Column[];
-  /** The conditions of USING, ON and WHERE, over a tuple's frame. */
+  /** The conditions of inner joins and WHERE, over a tuple's frame. */
   readonly conjuncts: readonly Conjunct[];
+  /** The conditions of LEFT JOINs, by the term on the right. */
+  readonly matches: ReadonlyMap<number, readonly Conjunct[]>;
+  readonly lag: Lag | undefined;
   readonly items: readonly Item[];
   readonly groups: boolean;
   /** Its keys and its calls' arguments read a tuple's frame. Unless the SELECT `groups`, the keys are that frame. */
@@ -29,7 +34,8 @@ export interface Select {
 export function bindSelect(statement: Statement, shapes: readonly Shape[]): Select {
   const names = new ColumnResolver();
   const { read } = names;
-  const conjuncts = bindFrom(statement, shapes, names);
+  const { conjuncts, matches } = bindFrom(statement, shapes, names);
+  checkLags(statement, shapes[0]!, names);
   if (statement.window) refuseStars(statement);
   checkColumnCounts(statement);
   const named = statement.unionOffset === undefined;
@@ -49,33 +55,40 @@ export function bindSelect(statement: Statement, shapes: readonly Shape[]): Sele
   const sourceSlot = source && names.slot(source, { ...source, offset: 0 }).index;
 
   const equal = equalColumns(conjuncts, read);
-  const terms = [statement.from, ...statement.joins].map(({ name }, term) => {
-    const filter = filterOf(term, conjuncts, read);
-    return filter ? { input: name, filter } : { input: name };
+  const lag = planLag(read, shapes[0]!);
+  const terms = [statement.from, ...statement.joins].map(({ name }, term): Term => {
+    const on = matches.get(term);
+    // LAG sees the rows that WHERE drops, so those must be sent too.
+    const filter = lag ? undefined : filterOf(term, on ?? conjuncts, read);
+    return { input: name, ...(filter && { filter }), ...(on && { match: leftMatchOf(term, on, read) }) };
   });
-  const keys = groups ? keysOfGroups(grouping) : keysOfTuples(grouping, names, shapes, equal);
+  const matched = [...matches].flatMap(([term, on]) => pairsOf(term, on, read));
+  const keys = groups ? keysOfGroups(grouping) : keysOfTuples(grouping, names, shapes, equal, matched);
   const branch = { terms, equalities: equal.map(equalityOf) };
-  return { branch, read, conjuncts, items, groups, grouping, sourceSlot, keys };
+  return { branch, read, conjuncts, matches, lag, items, groups, grouping, sourceSlot, keys };
 }
 
-/** Adds the terms to `names`, and returns the conditions that a tuple must meet. */
-function bindFrom(statement: Statement, shapes: readonly Shape[], names: ColumnResolver): Conjunct[] {
+/** Adds the terms to `names`, and returns the conditions that a tuple must meet, and those by which LEFT JOINs match. */
+function bindFrom(statement: Statement, shapes: readonly Shape[], names: ColumnResolver) {
   const conjuncts: Conjunct[] = [];
-  const demand = (written: readonly Conjunct[], place: string) => {
+  const matches = new Map<number, Conjunct[]>();
+  const demand = (written: readonly Conjunct[], place: string, list: Conjunct[]) => {
     for (const { expression, text } of written) {
       refuseAggregates(expression, `in ${place}, which sees one row at a time. Use HAVING`);
-      conjuncts.push({ expression: resolve(expression, names), text });
+      list.push({ expression: resolve(expression, names), text });
     }
   };
   names.add(statement.from, shapes[0]!);
   for (const [index, join] of statement.joins.entries()) {
     names.add(join, shapes[index + 1]!);
+    if (join.left) matches.set(index + 1, []);
+    const list = matches.get(index + 1) ?? conjuncts;
     for (const written of join.using) {
       const sides = names.merge(written).map((column) => names.slot(column, written));
-      conjuncts.push({ expression: call("=", sides, written.offset), text: `USING (${written.name})` });
+      list.push({ expression: call("=", sides, written.offset), text: `USING (${written.name})` });
     }
-    demand(join.on, "ON");
+    demand(join.on, "ON", list);
   }
-  demand(statement.conjuncts, "WHERE");
-  return conjuncts;
+  demand(statement.conjuncts, "WHERE", conjuncts);
+  return { conjuncts, matches };
 }
