@@ -2,6 +2,7 @@ import { createRequire } from "node:module";
 import { Command, CommanderError } from "commander";
 import { BridgenetError } from "../client/error.ts";
 import { defineAlerts } from "./commands/alerts.ts";
+import { defineAttributes, defineState } from "./commands/attributes.ts";
 import { defineDeploy } from "./commands/deploy.ts";
 import { defineSources, defineTree } from "./commands/inspect.ts";
 import { defineQueries } from "./commands/queries.ts";
@@ -47,11 +48,13 @@ for (const define of [
   defineWatch,
   defineSql,
   defineReadings,
+  defineState,
   defineStreams,
   defineQueries,
   defineAlerts,
   defineTree,
   defineSources,
+  defineAttributes,
   defineToken,
   defineDeploy,
 ])

@@ -1,4 +1,5 @@
 import { askSql, readingCalls } from "./archive-calls.ts";
+import { attributeCalls, listState, type StateOptions } from "./attribute-calls.ts";
 import { alertCalls, queryCalls, send, sourceCalls, streamCalls, tokenCalls, usage } from "./calls.ts";
 import { Http } from "./http/http.ts";
 import { type Dial, dialStandard } from "./subscribe/connection.ts";
@@ -22,6 +23,7 @@ export class Bridgenet {
   readonly streams;
   readonly readings;
   readonly sources;
+  readonly attributes;
   readonly queries;
   readonly alerts;
   readonly tokens;
@@ -34,6 +36,7 @@ export class Bridgenet {
     this.streams = streamCalls(this.#http);
     this.readings = readingCalls(this.#http);
     this.sources = sourceCalls(this.#http);
+    this.attributes = attributeCalls(this.#http);
     this.queries = queryCalls(this.#http);
     this.alerts = alertCalls(this.#http);
     this.tokens = tokenCalls(this.#http);
@@ -57,6 +60,11 @@ export class Bridgenet {
   /** Asks once about the stored past. SQL with a WINDOW gives `results`, and any other gives `rows`. */
   sql<R = Row>(sql: string, options: SqlOptions = {}): Promise<SqlAnswer<R>> {
     return askSql(this.#http, sql, options);
+  }
+
+  /** What each source says now: the newest value of each field, and its attributes. It is fetched a page at a time. */
+  state<R = Row>(stream: string, options: StateOptions = {}): AsyncGenerator<R, void> {
+    return listState(this.#http, stream, options);
   }
 
   limits(options?: CallOptions): Promise<Record<string, number>> {

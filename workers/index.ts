@@ -6,6 +6,7 @@ import { runCron } from "../durable-objects/watchdog/cron.ts";
 import { cloudflareCaller } from "../runtime/cloudflare/network.ts";
 import { storedReadingRoutes } from "./archive/readings.ts";
 import { sqlRoutes } from "./archive/sql.ts";
+import { stateRoutes } from "./archive/state.ts";
 import { influxRoutes, pingRoutes } from "./cell/influx.ts";
 import { readingRoutes } from "./cell/readings.ts";
 import { requireAdmin } from "./http/auth/access.ts";
@@ -42,7 +43,7 @@ const app = new OpenAPIHono<Edge>({ strict: false });
 /** In the order of the OpenAPI document. Each route checks its own access. */
 const routesByTag = {
   Readings: [readingRoutes, influxRoutes],
-  "Stored readings": [storedReadingRoutes, sqlRoutes],
+  "Stored readings": [storedReadingRoutes, stateRoutes, sqlRoutes],
   Streams: [streamRoutes, treeRoutes, sourceRoutes, attributeRoutes],
   Queries: [queryRoutes, resultRoutes],
   Subscriptions: [subscribeRoutes],

@@ -73,7 +73,7 @@ function timeZone(text: string): string {
   throw new InvalidArgumentError("Give an IANA name, such as Europe/Oslo.");
 }
 
-function delimiter(text: string): string {
+export function delimiter(text: string): string {
   if (text === "\\t" || text === "tab") return "\t";
   if (/^[^"\r\n\p{L}\p{N}]$/u.test(text)) return text;
   throw new InvalidArgumentError("Give one character that is not a letter, a digit or a quote.");

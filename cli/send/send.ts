@@ -28,7 +28,7 @@ export async function send(stream: string, words: string[], options: Options & P
 }
 
 /** Turns the command's arguments into inputs. An argument that names an existing file is always that file. */
-function inputsOf(words: string[]): Input[] {
+export function inputsOf(words: string[]): Input[] {
   if (words.length === 0 && process.stdin.isTTY) {
     throw new UsageError("Nothing to send. Give files, JSON, line protocol or key=value pairs, or pipe readings in.");
   }

@@ -67,18 +67,17 @@ export class Http {
   async *pages<Item>(
     path: string,
     key: string,
-    options: CallOptions & { onIncomplete?: () => void },
+    options: CallOptions & Pick<Call, "attemptMs"> & { onIncomplete?: () => void; onWarning?: (text: string) => void },
   ): AsyncGenerator<Item, void> {
-    const { signal, retries, onIncomplete, ...parameters } = options;
+    const { signal, retries, attemptMs, onIncomplete, onWarning, ...parameters } = options;
     let after: string | null = null;
     do {
-      const call: Call = { signal, retries, parameters: { ...parameters, after } };
-      const page = await this.request<Record<string, Item[]> & { next: string | null; complete?: boolean }>(
-        "GET",
-        path,
-        call,
-      );
+      const call: Call = { signal, retries, attemptMs, parameters: { ...parameters, after } };
+      const page = await this.request<
+        Record<string, Item[]> & { next: string | null; complete?: boolean; warnings?: string[] }
+      >("GET", path, call);
       if (page.complete === false) onIncomplete?.();
+      if (after === null) for (const warning of page.warnings ?? []) onWarning?.(warning);
       yield* page[key]!;
       after = page.next ?? null;
     } while (after !== null);

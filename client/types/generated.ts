@@ -500,6 +500,21 @@ export interface Deletion {
    */
   deleted: number;
 }
+export interface StatePage {
+  /**
+   * Each has `source`, the `time` of its newest reading, its fields and its attributes.
+   */
+  sources: Row[];
+  /**
+   * The `after` of the next page.
+   */
+  next: string | null;
+  /**
+   * False if some acknowledged readings could not be reached. Ask again.
+   */
+  complete: boolean;
+  warnings: string[];
+}
 export interface SqlResults {
   results: Result[];
   /**
@@ -1386,6 +1401,7 @@ export interface Limits {
   forgottenWhileAwayMax: number;
   sourcesPerPageMax: number;
   lastReadingCharactersMax: number;
+  stateCharactersMax: number;
   attributeSourcesMax: number;
   attributeBytesMax: number;
   attributeNamesMax: number;

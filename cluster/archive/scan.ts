@@ -11,6 +11,7 @@ import { type TakenCut, takeCut } from "./cut.ts";
 import type { Folded, Folding } from "./fold.ts";
 import type { Page } from "./pager.ts";
 import { type Budget, ScanMeter } from "./scan-meter.ts";
+import { type NewestRequest, scanNewest } from "./scan-newest.ts";
 import { scanPanes } from "./scan-panes.ts";
 import { type ReadingsRequest, scanReadings } from "./scan-readings.ts";
 import { Slices } from "./slices.ts";
@@ -61,6 +62,11 @@ export class Scan {
   panes(folding: Folding, span = this.#span): AsyncIterable<Folded> {
     if (overlapsAny(this.#unsure, span)) this.complete = false;
     return scanPanes(this.#slices, span, folding);
+  }
+
+  /** Each field's newest value, by source. */
+  newest(request: NewestRequest) {
+    return scanNewest(this.#slices, this.#span, request);
   }
 
   /** The readings that match, by time, then source, then identity. `after` is from a page's `positionAfter`. */

@@ -8,7 +8,6 @@ import { excerpt } from "../../core/sql/error.ts";
 import { suggest } from "../../core/sql/suggest.ts";
 import { randomId } from "../../runtime/calls.ts";
 import type { Caller } from "../../runtime/port.ts";
-import { forgetReadings } from "../streams/sources.ts";
 import { describeStream, requireStream } from "../streams/streams.ts";
 import { type Choice, selectionOf } from "./selection.ts";
 import { type Reader, View } from "./view.ts";
@@ -36,7 +35,7 @@ export async function deleteReadings(
   const id = randomId(caller);
   for (;;) {
     const { done, deleted } = await askRendezvous(caller, directory, "deleteReadings", { id, selection });
-    if (done) return forgetReadings(caller, directory, selection).then(() => ({ deleted }));
+    if (done) return { deleted };
     await caller.sleep(pollMs);
   }
 }

@@ -68,6 +68,10 @@ export class View {
     return this.#guarded(this.#scan?.readings(request));
   }
 
+  newest(request: Parameters<Scan["newest"]>[0]) {
+    return this.#guarded(this.#scan?.newest(request));
+  }
+
   async *#guarded<Page>(pages: AsyncIterable<Page> | undefined): AsyncGenerator<Page> {
     try {
       if (pages) yield* pages;

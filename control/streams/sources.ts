@@ -28,7 +28,7 @@ export interface SourceQuery {
 
 /**
  * Lists sources by id. The records of a source that has sent from several regions are merged. `complete` is false while
- * a leaf is away, since its records are missing.
+ * a leaf is away, since its records are missing. `overflowed` says that a leaf has had no room for some.
  */
 export function listSources(caller: Caller, directory: Directory, query: SourceQuery) {
   return withStableOwners(caller, directory, async (current) => ({
@@ -41,28 +41,30 @@ async function pageOfSources(
   caller: Caller,
   directory: Directory,
   { after, limit, wanted }: SourceQuery,
-): Promise<{ sources: SourceRecord[]; next: string | null }> {
+): Promise<{ sources: SourceRecord[]; next: string | null; overflowed: boolean }> {
   const leaves = leavesOf(directory.tree);
   const sources: SourceRecord[] = [];
   const share = Math.min(limit, Math.ceil((2 * limit) / leaves.length));
   let reached = after;
+  let overflowed = false;
   let wantedOfEach = share + spareRecords.usual;
   for (let calls = 0; calls < callsPerPageMax; calls += leaves.length) {
     const range = { from: reached === null ? "" : `${reached}\0`, limit: wantedOfEach };
     const pages = await askLeaves(caller, directory, "sources", { directoryVersion: directory.version, ...range });
+    overflowed ||= pages.some((page) => page.overflowed);
     // The list is complete only up to the lowest id at which a leaf stopped.
     reached = pages.flatMap(({ through }) => through ?? []).sort()[0] ?? null;
     const complete = pages.flatMap(({ records }) => records).filter(({ id }) => reached === null || id <= reached);
     const found = mergeById(complete);
     const kept = found.filter(wanted);
     sources.push(...kept);
-    if (sources.length > limit) return { sources: sources.slice(0, limit), next: sources[limit - 1]!.id };
+    if (sources.length > limit) return { sources: sources.slice(0, limit), next: sources[limit - 1]!.id, overflowed };
     if (reached === null) break;
     // Without a filter, the page is short because one leaf has more than its share, and that may have all the rest.
     const lacking = limit - sources.length;
     wantedOfEach = kept.length < found.length ? 2 * share + spareRecords.filtered : lacking + spareRecords.usual;
   }
-  return { sources, next: reached };
+  return { sources, next: reached, overflowed };
 }
 
 export async function findSource(
@@ -118,7 +120,7 @@ function sourceNotFound({ stream }: Directory, id: string, complete: boolean): F
   return new Failure(404, "source_not_found", message, complete ? {} : { complete });
 }
 
-/** Has no source show a deleted reading as its last. */
+/** Has no source's record keep a value of a deleted reading. */
 export async function forgetReadings(caller: Caller, directory: Directory, selection: Selection): Promise<void> {
   await withStableOwners(caller, directory, (current) =>
     askLeaves(caller, current, "forgetReadings", { directoryVersion: current.version, selection }),

@@ -246,6 +246,8 @@ export const limits = {
   sourcesPerPageMax: 1000,
   /** A source's `lastReading` leaves out the fields that do not fit in this. */
   lastReadingCharactersMax: 4 * KiB,
+  /** The names and values of one source in `/state`. Past it, its oldest values are left out. */
+  stateCharactersMax: MiB,
 
   /** The sources of a stream that have attributes, and the names and values of one as text. Past either: 413. */
   attributeSourcesMax: 100_000,

@@ -81,6 +81,14 @@ export class Cell extends StreamObject<Leaf | InnerCell | StandbyCell> implement
     return this.#leafAt(directoryVersion, (leaf) => leaf.sources.forgetReadings(selection));
   }
 
+  deletions({ directoryVersion }: RequestOf<"cell", "deletions">) {
+    return this.#leafAt(directoryVersion, ({ id, sources }) => ({ ...done, leaf: id, count: sources.deletions }));
+  }
+
+  resolveSources({ directoryVersion, deletions, sources }: RequestOf<"cell", "resolveSources">) {
+    return this.#leafAt(directoryVersion, (leaf) => leaf.sources.resolve(sources, deletions[leaf.id]));
+  }
+
   transfer(request: RequestOf<"cell", "transfer">) {
     return this.#leafAt(request.directoryVersion, (leaf) => leaf.transfer(request));
   }

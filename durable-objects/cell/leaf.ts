@@ -27,6 +27,7 @@ import type { Records } from "../../runtime/storage/records.ts";
 import { Archiver, type ArchivingState, newArchivingState } from "./archiving/archiver.ts";
 import { LogReader } from "./archiving/log-reader.ts";
 import { learnUnarchived, unarchivedUnknown, unarchivedWaitMs } from "./archiving/upgrade.ts";
+import { leafAttributes } from "./attributes.ts";
 import { RecentReplies } from "./dedupe/recent-replies.ts";
 import { Settler } from "./dedupe/settler.ts";
 import { FailoverWork } from "./failover/failover-work.ts";
@@ -124,6 +125,7 @@ export class Leaf extends DirectoryFollower {
       owns: (slot) => this.#owns(slot),
       serves: (slot) => this.serves(slot),
       transfer: (sources) => this.#failover.transfers.post([{ sources }]),
+      attributes: (version, fields) => leafAttributes(port, this, version, fields),
     });
     this.#scaler = new LeafScaler(port, this, loadHistory, this.#sender);
     this.standbys = new StandbyManager(port, this, () => loadHistory.load(port.now()));

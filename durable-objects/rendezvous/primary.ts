@@ -116,6 +116,10 @@ export class Primary extends DirectoryFollower implements ReplicatedRole, Archiv
     this.engine.scans.readingsDeleted(spans);
   }
 
+  keepsAttributes(version: number): boolean {
+    return this.attributes.keeps(version);
+  }
+
   /** Gives the scans that a query waits for a moment to end, so that a seal or a read need seldom go without them. */
   async awaitScans(queryId?: string): Promise<void> {
     const until = this.port.now() + scanWaitMs;

@@ -142,6 +142,7 @@ export class Rendezvous extends StreamObject<Primary | RendezvousStandby> implem
     return this.#asPrimary(0, ({ archive, directory, engine: { aggregates } }) => ({
       ...done,
       tally: withAttributes(aggregates.tally, directory.attributes),
+      sentFields: directory.attributes && aggregates.tally.fields.map(({ name }) => name),
       refused: this.#refused(),
       archive: archive.summary(aggregates.tally.oldest),
     }));

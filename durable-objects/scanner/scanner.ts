@@ -8,6 +8,7 @@ import { Batch } from "../../core/batch/batch.ts";
 import type { Handlers, RequestOf } from "../../core/protocol/messages/messages.ts";
 import { done, type Reply } from "../../core/protocol/messages/reply.ts";
 import type { Failed } from "../../core/protocol/messages/scanner.ts";
+import { FirstSources } from "../../core/state/first-sources.ts";
 import type { Port } from "../../runtime/port.ts";
 import { Records } from "../../runtime/storage/records.ts";
 import { admitted, type Demand } from "./admission.ts";
@@ -23,7 +24,7 @@ const tasksMax = 64;
  * The most that a task holds, besides any readings that it sorts. A fold has its panes, and a rewrite two full files, and
  * each has the bytes that it has fetched.
  */
-const taskBytes = { read: 6 * MiB, fold: 12 * MiB, recognise: 12 * MiB, rewrite: 48 * MiB };
+const taskBytes = { read: 6 * MiB, fold: 12 * MiB, newest: 20 * MiB, recognise: 12 * MiB, rewrite: 48 * MiB };
 /** How long after its first task a scanner erases itself, if it is idle by then. */
 const lifeMs = 60_000;
 const usedKey = "used";
@@ -57,6 +58,19 @@ export class Scanner implements Handlers<"scanner"> {
         plan,
         span: () => first.wanted(task.span),
         // Attributes are joined again to the few readings that are given out.
+        add: ({ batch, rows }) => first.add({ batch: asSent(batch), rows: plan.matching(batch, rows) }),
+      });
+      return { ...report, ...first.take() };
+    });
+  }
+
+  newest(task: RequestOf<"scanner", "newest">) {
+    return this.#inTurn({ bytes: taskBytes.newest }, async (port) => {
+      const plan = conditionPlan(task.where);
+      const first = new FirstSources(task);
+      const report = await runTask(port, task, {
+        plan,
+        span: () => task.span,
         add: ({ batch, rows }) => first.add({ batch: asSent(batch), rows: plan.matching(batch, rows) }),
       });
       return { ...report, ...first.take() };

@@ -14,6 +14,7 @@ import { deleteQuery, inspectQuery, putQuery } from "../../control/queries/queri
 import { latestResult, requireQuery, resultHistory } from "../../control/queries/results/results.ts";
 import { reportCells } from "../../control/reports/cells.ts";
 import { explainQuery } from "../../control/reports/explain.ts";
+import { readState, type StateRequest } from "../../control/state/state.ts";
 import { abandonCell } from "../../control/streams/abandon.ts";
 import { deleteStream } from "../../control/streams/deletion.ts";
 import { putStream } from "../../control/streams/settings-change.ts";
@@ -177,6 +178,18 @@ export class SimulatedWorker {
 
   attributes = async (stream: string, at?: number) =>
     (await listAttributes(this.#caller, await this.directory(stream), { at, limit: 1000 })).attributes;
+
+  /** Every page of a stream's state. */
+  async state(stream: string, request: Partial<StateRequest> = {}, credential?: Credential) {
+    const sources: Record<string, unknown>[] = [];
+    let after: string | undefined;
+    do {
+      const page = await readState(this.#caller, stream, { limit: 1000, ...request, after }, credential);
+      sources.push(...page.sources);
+      after = page.next ?? undefined;
+    } while (after !== undefined);
+    return sources;
+  }
 
   /** The results of SQL with a WINDOW, asked once. */
   async ask(sql: string): Promise<Result[]> {

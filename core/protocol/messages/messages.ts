@@ -5,7 +5,7 @@ import type { ArchiveSummary, Selection } from "../data/archive.ts";
 import type { MarksState } from "../data/marks.ts";
 import type { Parcel, Tally } from "../data/parcel.ts";
 import type { PublishedResult } from "../data/result.ts";
-import type { Rejection, SourceRecord } from "../data/sources.ts";
+import type { Rejection, Resolution, SourceRecord } from "../data/sources.ts";
 import type { Transfer } from "../data/transfer.ts";
 import type { Directory, Matching, RevisionBound } from "../metadata/directory.ts";
 import type { Region } from "../regions.ts";
@@ -17,7 +17,7 @@ import type { RegionProtocol } from "./region.ts";
 import type { CatalogProtocol, DirectoryProtocol } from "./register.ts";
 import type { Heartbeat, ReplicaProtocol, StorePiece } from "./replication.ts";
 import type { Nothing, Reply } from "./reply.ts";
-import type { ScannerProtocol } from "./scanner.ts";
+import type { ScannerProtocol, SourceRange } from "./scanner.ts";
 import type { WatchdogProtocol } from "./watchdog.ts";
 
 /**
@@ -57,12 +57,23 @@ interface RoleProtocols {
       /** Receives one piece of a handover of slots. `taken` is false if the handover has been aborted. */
       take(request: HandoverPiece): Reply<{ taken: boolean }>;
       status(request: Nothing): Reply<CellStatus>;
-      /** A page of source records. `through` is the last id scanned if more follow, and otherwise null. */
+      /**
+       * A page of source records. `through` is the last id scanned if more follow, and otherwise null. `overflowed` says
+       * that the leaf has dropped records for lack of room.
+       */
       sources(
         request: { directoryVersion: number } & SourceRange,
-      ): Reply<{ records: SourceRecord[]; through: string | null }>;
+      ): Reply<{ records: SourceRecord[]; through: string | null; overflowed?: boolean }>;
+      /** How many times the leaf has been told to forget readings. */
+      deletions(request: { directoryVersion: number }): Reply<{ leaf: number; count: number }>;
+      /** Completes records from a scan. Does nothing unless `deletions`, by leaf and from before the scan, still holds. */
+      resolveSources(request: {
+        directoryVersion: number;
+        deletions: Record<number, number>;
+        sources: Resolution[];
+      }): Reply;
       forgetSource(request: { directoryVersion: number; id: string }): Reply;
-      /** Blanks the last readings that a deletion has picked, in the records of their sources. */
+      /** Takes the readings that a deletion has picked out of the records of their sources. */
       forgetReadings(request: { directoryVersion: number; selection: Selection }): Reply;
       /** Delivers a directory. With `drain`, answers only once all that the leaf has acknowledged is in that state. */
       configure(request: { directory: Directory; drain?: "applied" | "stable" | "archived" }): Reply;
@@ -273,11 +284,6 @@ export interface MatcherStatus {
   mature: boolean;
 }
 
-export interface SourceRange {
-  from: string;
-  limit: number;
-}
-
 export interface RefusedRequest {
   time: number;
   status: number;
@@ -286,8 +292,10 @@ export interface RefusedRequest {
 }
 
 export interface StreamTotals {
+  /** Its fields include the attributes. */
   tally: Tally;
-
+  /** Those of its fields that readings have had. Absent if there are no attributes. */
+  sentFields?: string[] | undefined;
   refused: RefusedRequest[];
   archive: ArchiveSummary;
 }

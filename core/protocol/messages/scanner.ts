@@ -1,5 +1,6 @@
 import type { FoldedSql } from "../../archive/scan-sql.ts";
 import type { Spans, TimeSpan } from "../../archive/spans.ts";
+import type { TimedValue } from "../../state/values.ts";
 import type { LogRange, Scanned, Segment, Selection } from "../data/archive.ts";
 import type { ParcelPane } from "../data/parcel.ts";
 import type { Nothing, Reply } from "./reply.ts";
@@ -50,6 +51,18 @@ export interface SortedReadings {
   through: ReadingKey | null;
 }
 
+/** Asks for the first sources from the id `from` on. */
+export interface SourceRange {
+  from: string;
+  limit: number;
+}
+
+/** Sources in order, with the newest value of each field. If `through` is set there may be more after that id. */
+export interface SourceValues {
+  sources: [source: string, values: TimedValue[]][];
+  through: string | null;
+}
+
 /** An error for the caller to throw. Trying another scanner would not help. */
 export interface Failed {
   ok: false;
@@ -63,6 +76,7 @@ export interface ScannerProtocol {
     request: Task & FoldedSql & { groupsMax: number; order: Order },
   ): Reply<TaskReport & { panes: ScannedPane[]; span: TimeSpan }> | Failed;
   read(request: Task & ReadingRange & Pick<Selection, "where">): Reply<TaskReport & SortedReadings> | Failed;
+  newest(request: Task & SourceRange & Pick<Selection, "where">): Reply<TaskReport & SourceValues> | Failed;
   /** For each row of each batch, 1 if the task has a reading of that source and identity. */
   recognise(request: Task & { batches: Uint8Array[] }): Reply<TaskReport & { known: Uint8Array[] }> | Failed;
   rewrite(request: {

@@ -22,6 +22,10 @@ interface Index {
   /** Oldest first. */
   runs: Run[];
   nextPage: number;
+  /** Records have been dropped for lack of room. */
+  overflowed?: true;
+  /** Counts the deletions of readings. */
+  deletions?: number;
 }
 
 /**
@@ -38,6 +42,18 @@ export class SourcePages {
   constructor(records: Records, dropped: (newest: number) => void = () => {}) {
     this.#records = records;
     this.#dropped = dropped;
+  }
+
+  get overflowed(): boolean {
+    return this.#index.overflowed === true;
+  }
+
+  get deletions(): number {
+    return this.#index.deletions ?? 0;
+  }
+
+  countDeletion(): void {
+    this.#records.put(indexKey, { ...this.#index, deletions: this.deletions + 1 });
   }
 
   append(changes: SourceRecord[]): void {
@@ -87,16 +103,21 @@ export class SourcePages {
     if (oldest && characters >= Math.max(1.5 * oldest.characters, pageCharacters)) this.compact(() => true);
   }
 
-  /** Merges all runs into one, with only the records that pass `keeps`. */
-  compact(keeps: (record: SourceRecord) => boolean): void {
+  /** Merges all runs into one, with only the records that pass `keeps`, each as `revise` gives it. */
+  compact(keeps: (record: SourceRecord) => boolean, revise?: (record: SourceRecord) => SourceRecord): void {
     const index = this.#index;
     if (index.runs.length === 0) return;
-    this.#merge(index, 0, keeps);
+    this.#merge(index, 0, keeps, revise);
     this.#records.put(indexKey, index);
   }
 
   /** Merges the runs from index `from` on. Once the oldest run is full, sources that are new to it are dropped. */
-  #merge(index: Index, from: number, keeps: (record: SourceRecord) => boolean): void {
+  #merge(
+    index: Index,
+    from: number,
+    keeps: (record: SourceRecord) => boolean,
+    revise = (record: SourceRecord) => record,
+  ): void {
     const old = index.runs.splice(from);
     let room = from === 0 ? limits.sourceCharactersMax - old[0]!.characters : Number.POSITIVE_INFINITY;
     let droppedNewest = Number.NEGATIVE_INFINITY;
@@ -104,12 +125,13 @@ export class SourcePages {
       for (const [record, oldestRun] of records) {
         if (!keeps(record)) continue;
         if (oldestRun > 0 && from === 0) room -= JSON.stringify(record).length;
-        if (oldestRun === 0 || room >= 0) yield record;
+        if (oldestRun === 0 || room >= 0) yield revise(record);
         else droppedNewest = Math.max(droppedNewest, newestIn(record));
       }
     }
     index.runs.push(this.#write(index, kept(mergeRuns(old.map((run) => this.#walk(run, ""))))));
     for (const [key] of old.flatMap(({ pages }) => pages)) this.#records.delete(key);
+    if (Number.isFinite(droppedNewest)) index.overflowed = true;
     this.#dropped(droppedNewest);
   }
 

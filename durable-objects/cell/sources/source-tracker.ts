@@ -2,10 +2,13 @@ import type { Batch } from "../../../core/batch/batch.ts";
 import { getOrCreate } from "../../../core/lists.ts";
 import { noCounts } from "../../../core/protocol/data/parcel.ts";
 import type { Value } from "../../../core/protocol/data/reading.ts";
-import { compareSourceRecords, type SourceRecord } from "../../../core/protocol/data/sources.ts";
+import { besides, compareSourceRecords, type SourceRecord } from "../../../core/protocol/data/sources.ts";
 import { limits, sizes } from "../../../core/protocol/limits.ts";
-import { type SourceRange, Verdict } from "../../../core/protocol/messages/messages.ts";
+import { Verdict } from "../../../core/protocol/messages/messages.ts";
+import type { SourceRange } from "../../../core/protocol/messages/scanner.ts";
 import type { Directory } from "../../../core/protocol/metadata/directory.ts";
+import { shapesOf } from "../../../core/state/shapes.ts";
+import { charactersOfValue, valuesOfReading } from "../../../core/state/values.ts";
 import { bucketOf, slotOf } from "../../../core/tree/slots.ts";
 import { sourceIndexOf } from "../../../ingest/source-index.ts";
 import { explainVerdict } from "../../../ingest/verdicts.ts";
@@ -20,7 +23,16 @@ const scannedMax = 50_000;
 
 /** The change to a source's record since the last flush. Its newest reading stays in its batch until it is needed. */
 interface Change extends Omit<SourceRecord, "lastReading"> {
-  newest: { batch: Batch; row: number; time: number } | null;
+  newest: Place | null;
+  /** By shape, the newest of its readings that had other fields than one that came before or after. */
+  others: Map<number, Place> | null;
+}
+
+interface Place {
+  batch: Batch;
+  row: number;
+  time: number;
+  shape: number;
 }
 
 /** Tracks each source's counts, last reading and last problem. Unflushed changes can be rebuilt from the log. */
@@ -48,6 +60,7 @@ export class SourceTracker {
         slot: slotOf(region, bucket),
         lastSeen: null,
         newest: null,
+        others: null,
         counts: noCounts(),
 
         lastProblem: null,
@@ -66,6 +79,7 @@ export class SourceTracker {
 
     const { sources, sourceOfRow } = sourceIndexOf(batch);
     const changes = sources.map(({ id, bucket }) => changeOf(id, bucket));
+    const shapes = shapesOf(batch);
     const problemRows = new Map<Change, number>();
     for (let row = 0; row < batch.count; row++) {
       const change = changes[sourceOfRow[row]!]!;
@@ -74,7 +88,9 @@ export class SourceTracker {
         const time = batch.times[row]!;
         if (verdict === Verdict.accepted) change.counts.accepted++;
         change.lastSeen = acceptedAt;
-        change.newest ??= { batch, row, time };
+        const shape = typeof shapes === "number" ? shapes : shapes[row]!;
+        change.newest ??= { batch, row, time, shape };
+        if (shape !== change.newest.shape) addShape(change, { batch, row, time, shape });
         if (time < change.newest.time) continue;
         change.newest.batch = batch;
         change.newest.row = row;
@@ -145,7 +161,8 @@ export class SourceTracker {
       if (full && record.id !== lastId) return { records, through: lastId };
       lastId = record.id;
       if (!wanted(record)) continue;
-      records.push(record);
+      // It is whole, and must not end the doubts of the same source's records in other regions.
+      records.push(record.resolves === undefined ? record : { ...record, resolves: undefined });
       characters += JSON.stringify(record).length;
     }
     return { records, through: null };
@@ -182,17 +199,28 @@ export class SourceTracker {
       .sort(compareSourceRecords);
     for (const recent of this.#sorted) {
       if (recent.id < from) continue;
-      const { newest, ...change } = recent;
+      const { newest, others, ...change } = recent;
       const lastReading = newest && { time: newest.time, ...abridged(newest.batch.entries(newest.row)) };
-      yield { ...change, lastReading };
+      const values =
+        others && [...others.values()].flatMap(({ batch, row, time }) => valuesOfReading(time, batch.entries(row)));
+      const { earlier, doubt } = values ? besides(lastReading, values) : { earlier: [], doubt: undefined };
+      yield { ...change, lastReading, earlier, doubt: lastReading?.cut ? lastReading.time : doubt };
     }
   }
+}
+
+/** Notes a reading whose fields are not those of the newest so far. */
+function addShape(change: Change, place: Place): void {
+  const older = place.time < change.newest!.time ? place : change.newest!;
+  if (older !== place) change.newest = place;
+  change.others ??= new Map();
+  if (older.time >= (change.others.get(older.shape)?.time ?? older.time)) change.others.set(older.shape, older);
 }
 
 function abridged(all: [name: string, value: Value][]): { fields: typeof all; cut?: true } {
   let room: number = limits.lastReadingCharactersMax;
   const fields = all.filter(([name, value]) => {
-    const characters = name.length + (typeof value === "string" ? value.length : 8);
+    const characters = charactersOfValue(name, value);
     if (characters > room) return false;
     room -= characters;
     return true;

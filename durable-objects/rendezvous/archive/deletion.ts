@@ -1,6 +1,7 @@
 import { askLeaves } from "../../../cluster/directory/client.ts";
 import { amendDirectory } from "../../../cluster/directory/editor.ts";
 import { Failure } from "../../../cluster/errors.ts";
+import { forgetReadings } from "../../../control/streams/sources.ts";
 import type { Cut, Segment, Selection } from "../../../core/protocol/data/archive.ts";
 import type { Rewritten } from "../../../core/protocol/messages/scanner.ts";
 import { earliestMs, never } from "../../../core/protocol/time.ts";
@@ -129,6 +130,7 @@ export class Deletion implements Job {
         return this.#rewriteNext(request, phase);
       case "raising":
         if (request.deleted > 0) await this.#raiseFloor(request.deletedBefore);
+        if (request.deleted > 0 || !request.error) await this.#forgetAtLeaves(request);
         return this.#end(request);
     }
   }
@@ -202,6 +204,15 @@ export class Deletion implements Job {
     if (!raised) throw new Failure(503, "unavailable", "The stream's directory cannot be reached.");
     const { directory } = this.#host;
     await askLeaves(this.#port, directory, "configure", { directory });
+  }
+
+  /** The records of sources hold values of readings too. */
+  #forgetAtLeaves({ id }: Request): Promise<void> {
+    const { directory } = this.#host;
+    const selection = this.#store.get<Selection>(requestKey(id))!;
+    // Replaced attributes are not kept for ever. Without the condition more is forgotten, and found again by a scan.
+    const isTestable = this.#host.keepsAttributes(selection.attributes?.version ?? 0);
+    return forgetReadings(this.#port, directory, isTestable ? selection : { ...selection, where: undefined });
   }
 
   #giveUp(request: Request, error: string): void {

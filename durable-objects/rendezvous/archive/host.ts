@@ -14,6 +14,8 @@ export interface ArchiveHost extends DirectoryHolder {
   whenStable(withinMs: number): Promise<boolean>;
   /** Call this in the commit that takes readings out of the index, other than by retention. */
   readingsDeleted(spans: Spans): void;
+  /** Whether this version of the attributes can still be read. */
+  keepsAttributes(version: number): boolean;
   /** Starts what is due and sets the alarm. Call it when background work ends. */
   pump(): void;
 }

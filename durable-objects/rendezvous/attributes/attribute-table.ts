@@ -83,6 +83,10 @@ export class AttributeTable {
     return waits ? { ...done, state: "partial", offset: part.offset } : { ...done, ...progress };
   }
 
+  keeps(version: number): boolean {
+    return this.#pages.index(version) !== undefined;
+  }
+
   /** Does what is due, and returns when to look again. */
   pump(): number {
     const now = this.#port.now();

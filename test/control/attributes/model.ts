@@ -13,6 +13,17 @@ export class Model {
     }
   }
 
+  /** Each source's newest values among some readings, with the attributes of `at`, or else of its newest reading. */
+  state(readings, names, at?) {
+    const bySource = new Map();
+    for (const reading of readings.toSorted((left, right) => left.time - right.time))
+      bySource.set(reading.source, { ...bySource.get(reading.source), ...reading });
+    return [...bySource.keys()].sort().map((source) => {
+      const row = bySource.get(source);
+      return { ...this.joined({ ...row, time: at ?? row.time }, names), time: new Date(row.time).toISOString() };
+    });
+  }
+
   /** A reading with the attributes of these names. */
   joined(reading, names) {
     const joined = { ...reading };

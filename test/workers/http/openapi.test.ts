@@ -122,7 +122,7 @@ test("real requests and replies fit their schemas, on every route", async () => 
 
   const { id } = await call("POST /v1/tokens", 201, { body: { write: ["air"], expiresIn: "1d" } });
   await call("POST /v1/streams/{name}/attributes", 200, { ...air, body: "source,floor\ns7,2", query: "from=-1h" });
-  for (const path of ["", "/files", "/tree", "/sources", "/sources/{id}", "/attributes"])
+  for (const path of ["", "/files", "/tree", "/sources", "/sources/{id}", "/attributes", "/state"])
     await call(`GET /v1/streams/{name}${path}`, 200, { ...air, id: "s7" });
   for (const path of ["", "/explain", "/latest", "/results"])
     for (const query of [rooms, both]) await call(`GET /v1/queries/{name}${path}`, 200, query);

@@ -52,6 +52,7 @@ const rows = [
     200,
     `/v1/streams/air/readings?format=${format}`,
   ]),
+  ["GET /v1/streams/:name/state", historians, 200, "/v1/streams/air/state"],
   ["GET /v1/sql", historians, 200, `/v1/sql?sql=${raw}`],
   ["POST /v1/sql", historians, 200, "/v1/sql", JSON.stringify({ sql })],
   ["POST /v1/sql", adminOnly, 200, "/v1/sql?format=csv", '{"sql": "SELECT * FROM rooms"}'],

@@ -1,0 +1,33 @@
+import type { Value } from "../protocol/data/reading.ts";
+
+/** A field's value, and the time of the reading that had it. Every reading also counts as having a field `time`. */
+export type TimedValue = [name: string, value: Value, time: number];
+
+export function valuesOfReading(time: number, fields: readonly [name: string, value: Value][]): TimedValue[] {
+  return [["time", null, time], ...fields.map(([name, value]): TimedValue => [name, value, time])];
+}
+
+/** The newest of each name. Where two times are equal, the later in the list wins. */
+export function newestValues(values: readonly TimedValue[]): TimedValue[] {
+  const newest = new Map<string, TimedValue>();
+  for (const each of values) if (each[2] >= (newest.get(each[0])?.[2] ?? each[2])) newest.set(each[0], each);
+  return [...newest.values()];
+}
+
+export const charactersOfValue = (name: string, value: Value) =>
+  name.length + (typeof value === "string" ? value.length : 8);
+
+export const charactersOfValues = (values: readonly TimedValue[]) =>
+  values.reduce((sum, [name, value]) => sum + charactersOfValue(name, value), 0);
+
+/** The newest of the values, as many as fit, and the time of the newest that does not. */
+export function fitted(values: TimedValue[], charactersMax: number): { kept: TimedValue[]; droppedThrough?: number } {
+  if (charactersOfValues(values) <= charactersMax) return { kept: values };
+  const sorted = values.toSorted((left, right) => right[2] - left[2]);
+  let room = charactersMax;
+  const end = sorted.findIndex(([name, value]) => {
+    room -= charactersOfValue(name, value);
+    return room < 0;
+  });
+  return { kept: sorted.slice(0, end), droppedThrough: sorted[end]![2] };
+}
