@@ -1,6 +1,8 @@
 import { Batch } from "../../core/batch/batch.ts";
 import { decodeReadings } from "../../core/formats/decode.ts";
+import { maxGapOf } from "../../core/series/forms.ts";
 import type { OncePlan } from "../../core/sql/once.ts";
+import { endOfWindow, lastStartBy } from "../../core/windows/bounds.ts";
 import type { Api } from "../api.ts";
 import { decodeOptionsOf, type Parsing } from "../input/parsing.ts";
 import type { Piece } from "../input/pieces.ts";
@@ -8,7 +10,7 @@ import { answerLines, answerValues, rowsOf, warningsOf } from "../output/answer.
 import { fieldLines, readingLine } from "../output/results.ts";
 import { print, printJson, printStderr, warn } from "../output/terminal.ts";
 import { Sender } from "../send/sender.ts";
-import { answersTo } from "./answers.ts";
+import { answersTo, extentOf } from "./answers.ts";
 import type { Job } from "./job.ts";
 import { withScratchStream } from "./scratch.ts";
 
@@ -20,6 +22,11 @@ export function backtest(job: Job, sql: string, plan: OncePlan): Promise<void> {
   return withScratchStream(job.options, async (api, stream) => {
     await load(job, api, stream);
     if (job.report.counts.accepted === 0) return;
+    if (plan.kind === "aggregate" && !plan.whole && maxGapOf(plan) > 0) {
+      // A value never holds past now, so the stream's time is moved on to the end of the last window with readings.
+      const { lastMs } = await extentOf(api, stream);
+      await api.streams.seal(stream, endOfWindow(plan.window, lastStartBy(plan.window, lastMs)));
+    }
     const warnings = new Set<string>();
     let hasRows = false;
     for await (const answer of answersTo(api, stream, withFrom(sql, plan, stream), plan)) {

@@ -1,10 +1,14 @@
 import { Failure, notFound } from "../../cluster/errors.ts";
+import { askRendezvous } from "../../cluster/failure-detection/failover-client.ts";
 import { isBehind, requireReachable } from "../../cluster/operators/client.ts";
 import { catalogEntries, nameRegister, readQueryEntry } from "../../cluster/registers/client.ts";
 import type { OperatorStatus } from "../../core/protocol/messages/operators.ts";
 import type { Backfill, QueryEntry } from "../../core/protocol/metadata/directory.ts";
 import { tuningOf } from "../../core/protocol/metadata/settings.ts";
 import type { Region } from "../../core/protocol/regions.ts";
+import { rulesOf } from "../../core/series/forms.ts";
+import { fallingWarnings } from "../../core/series/moves.ts";
+import { counterRule } from "../../core/series/rules.ts";
 import { compile } from "../../core/sql/compile.ts";
 import type { AggregatePlan } from "../../core/sql/plan/plan.ts";
 import { fanOut, randomId } from "../../runtime/calls.ts";
@@ -83,7 +87,14 @@ async function finishChange(caller: Caller, { entry, directory }: FoundQuery): P
 }
 
 async function warningsOf(caller: Caller, { entry, directory }: FoundQuery): Promise<string[]> {
-  if (directory) return warningsFor(installedPlanOf(entry), directory, (await describeStream(caller, directory)).tally);
+  if (directory) {
+    const plan = installedPlanOf(entry);
+    const [{ tally }, falling] = await Promise.all([
+      describeStream(caller, directory),
+      rulesOf(plan).includes(counterRule) && askRendezvous(caller, directory, "falling", { query: entry.incarnation }),
+    ]);
+    return [...warningsFor(plan, directory, tally), ...fallingWarnings(plan, falling ? falling.measures : [])];
+  }
   // An input can be missing only if it was deleted at the very moment that this query was made.
   const warnings = await fanOut(entry.inputs, async ({ name, operator }) => {
     const exists = (await readQueryEntry(caller, name))?.operator === operator;

@@ -123,8 +123,11 @@ export class Primary extends DirectoryFollower implements ReplicatedRole, Archiv
   /** Gives the scans that a query waits for a moment to end, so that a seal or a read need seldom go without them. */
   async awaitScans(queryId?: string): Promise<void> {
     const until = this.port.now() + scanWaitMs;
-    while (this.engine.scans.isAwaited(queryId) && this.port.now() < until) {
+    while (this.port.now() < until) {
+      // What a window's series lack shows only when it is built.
+      if (queryId !== undefined && this.engine.hasSeries(queryId)) this.engine.peek(queryId, null);
       this.pump();
+      if (!this.engine.scans.isAwaited(queryId)) return;
       await this.#rebuilder.nextStep(until - this.port.now());
     }
   }

@@ -6,6 +6,7 @@ import type { Handlers, RefusedRequest, RequestOf, Shipment } from "../../core/p
 import { done, gone, type Refusal, unreachable } from "../../core/protocol/messages/reply.ts";
 import type { Directory } from "../../core/protocol/metadata/directory.ts";
 import { idOf } from "../../core/protocol/names.ts";
+import { mostlyFalling } from "../../core/series/moves.ts";
 import { Primary } from "./primary.ts";
 import { RendezvousStandby } from "./replication/standby.ts";
 
@@ -96,6 +97,13 @@ export class Rendezvous extends StreamObject<Primary | RendezvousStandby> implem
 
   highest({ query }: RequestOf<"rendezvous", "highest">) {
     return this.#asPrimary(0, ({ engine }) => ({ ...done, highest: engine.highestRevisions(query) }));
+  }
+
+  falling({ query }: RequestOf<"rendezvous", "falling">) {
+    return this.#asPrimary(0, async (primary) => {
+      await primary.awaitScans(query);
+      return { ...done, measures: mostlyFalling(primary.engine.movesOf(query)) };
+    });
   }
 
   index(request: RequestOf<"rendezvous", "index">) {

@@ -117,6 +117,8 @@ interface RoleProtocols {
       report(request: { query: string; through: number }): Reply<{ dueAt: number | null }>;
       /** The greatest start and revision that the query has published here. */
       highest(request: { query: string }): Reply<{ highest: RevisionBound | null }>;
+      /** The keys of the query's counter measures whose values mostly fall. */
+      falling(request: { query: string }): Reply<{ measures: string[] }>;
       describe(request: Nothing): Reply<StreamTotals>;
       noteRefused(request: RefusedRequest): Reply;
       erase(request: Nothing): Reply;

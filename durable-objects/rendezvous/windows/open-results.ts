@@ -2,6 +2,7 @@ import type { Query } from "../../../core/folds/query-set.ts";
 import type { PublishedResult } from "../../../core/protocol/data/result.ts";
 import { limits } from "../../../core/protocol/limits.ts";
 import { never } from "../../../core/protocol/time.ts";
+import type { Moves } from "../../../core/series/moves.ts";
 import { endOfWindow, firstEndingAfter, lastStartBy, startAfter } from "../../../core/windows/bounds.ts";
 import { Cache } from "../../../runtime/cache/cache.ts";
 import { Throttle } from "../budgets/throttle.ts";
@@ -17,6 +18,8 @@ export class OpenResults {
   readonly changed: Set<number>;
   /** Whether any pane has changed since `#lastBuilt` was built. The owner sets it, even with no subscriber. */
   isStale = false;
+  /** Of the last result that was built and had any. */
+  moves: Moves = {};
   readonly #query: Query;
   readonly #builder: ResultBuilder;
   readonly #throttle = new Throttle();
@@ -103,7 +106,9 @@ export class OpenResults {
 
   #build(start: number, turn: TurnContext, stepsMax: number) {
     const complete = !turn.lacksReadings(start, endOfWindow(this.#query.plan.window, start)) && !turn.missesLeaf(start);
-    return this.#builder.build({ start, revision: 0, complete, stepsMax }, turn);
+    const built = this.#builder.build({ start, revision: 0, complete, stepsMax }, turn);
+    if (built.moves && !built.result?.empty) this.moves = built.moves;
+    return built;
   }
 
   /** Charges the throttle for `steps`, and keeps `result` for those who read before it allows another. */

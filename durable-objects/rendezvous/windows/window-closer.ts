@@ -5,7 +5,7 @@ import { type PublishedResult, unmadeRevision } from "../../../core/protocol/dat
 import { limits } from "../../../core/protocol/limits.ts";
 import { Demand } from "../../../core/protocol/metadata/directory.ts";
 import { earliestMs, foreverMs, never } from "../../../core/protocol/time.ts";
-import { addMoves } from "../../../core/series/moves.ts";
+import { addMoves, type Moves } from "../../../core/series/moves.ts";
 import type { Window } from "../../../core/sql/plan/plan.ts";
 import {
   closableCurrent,
@@ -90,6 +90,11 @@ export class WindowCloser implements RebuildTarget {
 
   get closedThrough(): number {
     return this.#state.closedThrough;
+  }
+
+  /** How its counters have moved, in its closed windows and the last open one that was built. */
+  get moves(): Moves {
+    return addMoves(addMoves({}, this.#state.moves ?? {}), this.#open.moves);
   }
 
   get backlogged(): boolean {
@@ -267,6 +272,7 @@ export class WindowCloser implements RebuildTarget {
     const built = this.#publish(start, turn, start >= firstEmpty, stepsMax);
     if (!built.result) return built.steps;
     this.closing.markClosed(start);
+    this.#open.moves = {};
     this.closingSteps = built.ownSteps;
     this.#deliverySteps = deliveryStepsOf(built.result);
     turn.budgets.chargeClosing(this.query, built.ownSteps, turn.now);

@@ -9,6 +9,7 @@ import { limits } from "../../../core/protocol/limits.ts";
 import type { Directory, RevisionBound } from "../../../core/protocol/metadata/directory.ts";
 import { type Tuning, tuningOf } from "../../../core/protocol/metadata/settings.ts";
 import { earliestMs, foreverMs, never } from "../../../core/protocol/time.ts";
+import type { Moves } from "../../../core/series/moves.ts";
 import { isDeposed, isRetired, leavesOf } from "../../../core/tree/tree.ts";
 import type { Port } from "../../../runtime/port.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
@@ -247,6 +248,14 @@ export class WindowEngine {
 
   closedThrough(queryId: string): number | undefined {
     return this.#closerOf(queryId)?.state.closedThrough;
+  }
+
+  hasSeries(queryId: string): boolean {
+    return this.#series.of(this.#closerOf(queryId)?.query.paneSet ?? "") !== undefined;
+  }
+
+  movesOf(queryId: string): Moves {
+    return this.#closerOf(queryId)?.moves ?? {};
   }
 
   /** The greatest start and revision that a query's closed results have had. */
