@@ -14,6 +14,7 @@ import { type Budget, ScanMeter } from "./scan-meter.ts";
 import { type NewestRequest, scanNewest } from "./scan-newest.ts";
 import { scanPanes } from "./scan-panes.ts";
 import { type ReadingsRequest, scanReadings } from "./scan-readings.ts";
+import { scanTimes } from "./scan-times.ts";
 import { Slices } from "./slices.ts";
 
 export interface ScanOptions {
@@ -62,6 +63,11 @@ export class Scan {
   panes(folding: Folding, span = this.#span): AsyncIterable<Folded> {
     if (overlapsAny(this.#unsure, span)) this.complete = false;
     return scanPanes(this.#slices, span, folding);
+  }
+
+  /** Ever narrower spans that hold the times of these sources' readings. */
+  times(sources: string[]) {
+    return scanTimes(this.#slices, this.#span, sources);
   }
 
   /** Each field's newest value, by source. */

@@ -13,11 +13,9 @@ import type { Caller } from "../../runtime/port.ts";
 
 /** One call asks for no more sources than this, by number and by the length of their ids. */
 const askedMax = { sources: 32_768, characters: sizes.messageBytes / 4 } as const;
-/** Past this, a reader forgets all that it has looked up. One attribute of every source of a full table fits. */
+/** Past this, a reader forgets all that it has looked up. That holds a site for every source of a full table. */
 const knownBytesMax = 16 * 1024 * 1024;
 const mapEntryBytes = 40;
-/** A history's timelines, which are made when it is first joined, take about as much again as it does. */
-const timelinesFactor = 3;
 const noHistory: History = [];
 
 /** Calls the rendezvous. Throws a `Failure`. */
@@ -163,7 +161,7 @@ export class AttributeReader {
   #keep(asked: string[], { histories: texts, picks, all }: FoundAttributes): void {
     const histories = texts.map((json) => JSON.parse(json) as History);
     const bySource = new Map(picks.map((pick, index) => [(all ?? asked)[index]!, histories[pick]!]));
-    let bytes = entryBytes + timelinesFactor * bytesOf(histories);
+    let bytes = entryBytes + bytesOf(histories);
     for (const source of bySource.keys()) bytes += mapEntryBytes + bytesOf(source);
     this.#latest = { bySource, isAll: all !== undefined, bytes };
 

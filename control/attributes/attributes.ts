@@ -1,22 +1,28 @@
-import { changeDirectory } from "../../cluster/directory/client.ts";
-import { Failure, failureOf } from "../../cluster/errors.ts";
+import { Scan } from "../../cluster/archive/scan.ts";
+import { changeDirectory, readDirectory } from "../../cluster/directory/client.ts";
+import { Failure, failureOf, succeeds } from "../../cluster/errors.ts";
 import { askRendezvous } from "../../cluster/failure-detection/failover-client.ts";
+import type { Spans } from "../../core/archive/spans.ts";
 import { keyOf } from "../../core/attributes/history.ts";
 import { decodeTable, type Table, type TableOptions } from "../../core/attributes/table.ts";
 import { sizes } from "../../core/protocol/limits.ts";
-import type { TableRow } from "../../core/protocol/messages/attributes.ts";
+import type { Probe, TablePart, TableRow } from "../../core/protocol/messages/attributes.ts";
 import { gone, unreachable } from "../../core/protocol/messages/reply.ts";
 import type { Directory } from "../../core/protocol/metadata/directory.ts";
 import type { Region } from "../../core/protocol/regions.ts";
 import type { Row } from "../../core/sql/plan/plan.ts";
 import { randomId } from "../../runtime/calls.ts";
 import type { Caller } from "../../runtime/port.ts";
+import { scanOptionsOf } from "../archive/budget.ts";
 import { ensureStream, findStreamForWrite } from "../streams/streams.ts";
 
 const partCharacters = sizes.messageBytes / 8;
 /** How long a request may get no further, as when other tables go first, and how it pauses meanwhile. */
 const stalledMsMax = 60_000;
 const pauseMs = { min: 25, max: 1000 } as const;
+const probesMax = 2;
+/** A slice has about three million readings, of which a probe decodes few. */
+const probedSlicesMax = 64;
 
 export interface Upload {
   body: Uint8Array;
@@ -47,9 +53,18 @@ async function upload(caller: Caller, directory: Directory, { names, rows }: Tab
   const madeAt = caller.now();
   const heading = { id: randomId(caller), from: Math.floor(from ?? madeAt), madeAt, names, total: rows.length };
   let [offset, furthest, advancedAt] = [0, 0, madeAt];
-  for (;;) {
-    const part = { ...heading, offset, rows: partAt(rows, offset) };
-    const progress = await askRendezvous(caller, directory, "changeAttributes", part);
+  let probed: TablePart["probed"];
+  const send = () =>
+    askRendezvous(caller, directory, "changeAttributes", { ...heading, offset, rows: partAt(rows, offset), probed });
+  for (let probes = 0; ; ) {
+    const progress = await send();
+    if (progress.state === "probing") {
+      const { id, span } = progress.probe;
+      // If the draft keeps getting lost meanwhile, it is better to revise more.
+      probed = { id, spans: ++probes > probesMax ? [span] : await timesOf(caller, directory, progress.probe, send) };
+      advancedAt = caller.now();
+      continue;
+    }
     if (progress.state === "applied") return progress.changed;
     if (progress.state === "refused")
       throw new Failure(413, "attributes_too_large", `${progress.message} Nothing was changed.`);
@@ -59,6 +74,27 @@ async function upload(caller: Caller, directory: Directory, { names, rows }: Tab
     if (progress.offset <= offset) await caller.sleep(Math.min(pauseMs.max, pauseMs.min + stalledMs * caller.random()));
     offset = progress.offset;
   }
+}
+
+/** Spans that hold the times of a probe's readings. If the scan is long or fails, they hold all that it has not read. */
+async function timesOf(
+  caller: Caller,
+  { incarnation }: Directory,
+  { sources, span }: Probe,
+  keepDraft: () => Promise<unknown>,
+): Promise<Spans> {
+  let spans: Spans = [span];
+  await succeeds(async () => {
+    const directory = await readDirectory(caller, incarnation);
+    const scan = directory && (await Scan.open(caller, directory, span, scanOptionsOf(undefined)));
+    if (!scan?.complete) return;
+    let slices = 0;
+    for await (spans of scan.times(sources)) {
+      if (++slices === probedSlicesMax) return;
+      if (slices > 1) await keepDraft();
+    }
+  });
+  return spans;
 }
 
 function partAt(rows: TableRow[], offset: number): TableRow[] {

@@ -1,6 +1,10 @@
+import { AttributeReader } from "../../cluster/attributes/reader.ts";
 import { askLeaves, readDirectory } from "../../cluster/directory/client.ts";
 import { Failure, failureOf } from "../../cluster/errors.ts";
+import { askRendezvous } from "../../cluster/failure-detection/failover-client.ts";
 import { editDirectory } from "../../cluster/registers/client.ts";
+import { fieldsIn } from "../../core/archive/pruning.ts";
+import { joinedFields } from "../../core/attributes/joined-batch.ts";
 import type { Selection } from "../../core/protocol/data/archive.ts";
 import { mergeSourceRecords, type SourceRecord } from "../../core/protocol/data/sources.ts";
 import { limits } from "../../core/protocol/limits.ts";
@@ -8,6 +12,7 @@ import type { MethodOf, RequestOf } from "../../core/protocol/messages/messages.
 import { gone } from "../../core/protocol/messages/reply.ts";
 import type { Directory } from "../../core/protocol/metadata/directory.ts";
 import { regions } from "../../core/protocol/regions.ts";
+import { parseExpression } from "../../core/sql/parse/parse.ts";
 import { hasForgotten } from "../../core/tree/cell-failover.ts";
 import { bucketOf, ownerOf, slotOf } from "../../core/tree/slots.ts";
 import { hasLeafAway, isAway, labelOf, leavesOf } from "../../core/tree/tree.ts";
@@ -24,6 +29,8 @@ export interface SourceQuery {
   after: string | null;
   limit: number;
   wanted(source: SourceRecord): boolean;
+  /** A condition that will be tested on the last readings. They get the present values of the attributes that it reads. */
+  joining?: string | undefined;
 }
 
 /**
@@ -31,10 +38,26 @@ export interface SourceQuery {
  * a leaf is away, since its records are missing. `overflowed` says that a leaf has had no room for some.
  */
 export function listSources(caller: Caller, directory: Directory, query: SourceQuery) {
-  return withStableOwners(caller, directory, async (current) => ({
-    ...(await pageOfSources(caller, current, query)),
-    complete: !hasLeafAway(current.tree),
-  }));
+  return withStableOwners(caller, directory, async (current) => {
+    const page = await pageOfSources(caller, current, query);
+    const sources = await joined(caller, current, page.sources, query.joining);
+    return { ...page, sources, complete: !hasLeafAway(current.tree) };
+  });
+}
+
+async function joined(caller: Caller, directory: Directory, records: SourceRecord[], where: string | undefined) {
+  const fields = directory.attributes && where !== undefined ? fieldsIn([parseExpression(where)]) : [];
+  const attributes = AttributeReader.of(caller, directory, fields, (request) =>
+    askRendezvous(caller, directory, "findAttributes", request),
+  );
+  if (!attributes) return records;
+  const sources: SourceRecord[] = [];
+  for await (const history of attributes.historiesOf(records.map(({ id }) => id))) {
+    const { lastReading: last, ...record } = records[sources.length]!;
+    const lastReading = last && { ...last, fields: joinedFields(last.fields, history, caller.now(), attributes.names) };
+    sources.push({ ...record, lastReading });
+  }
+  return sources;
 }
 
 async function pageOfSources(

@@ -21,7 +21,6 @@ export function timesChanged(
   after: AttributesVersion,
 ): Spans {
   const since = before?.version ?? 0;
-  if (after.version === since) return [];
   const spans = fieldsFolded(plan).flatMap((name) => {
     const [old, field] = [before, after].map((each) => each?.fields.find((it) => keyOf(it.name) === keyOf(name)));
     if (!field) return old ? [always] : [];

@@ -47,12 +47,17 @@ export function narrowed(history: History, keys: ReadonlySet<string>): History {
 }
 
 /** A reading's value. The attribute wins while it holds, and before its first value it only fills in for a missing one. */
-export function joinedValue(timeline: Timeline, timeMs: number, sent: Value): Value {
-  for (let index = timeline.length - 1; index >= 0; index--) {
-    const step = timeline[index]!;
-    if (step[0] <= timeMs) return step[1] ?? sent;
+export function joinedValue(history: History, key: string, timeMs: number, sent: Value): Value {
+  let first: Value = null;
+  for (let index = history.length - 1; index >= 0; index--) {
+    const change = history[index]!;
+    for (let at = 1; at < change.length; at += 2) {
+      if (change[at] !== key) continue;
+      if (change[0] <= timeMs) return change[at + 1] ?? sent;
+      first = change[at + 1] as Value;
+    }
   }
-  return sent ?? timeline[0]?.[1] ?? null;
+  return sent ?? first;
 }
 
 /** By key, the attributes that a reading of this time gets. `wins` is false for one that only fills in. */
@@ -81,9 +86,14 @@ export function withValue(timeline: Timeline, value: Value, fromMs: number, nowM
 /** The least span outside which two timelines give every reading the same value. Null if they do at all times. */
 export function differenceOf(left: Timeline, right: Timeline): TimeSpan | null {
   const edges = [...new Set([earliestMs, ...[...left, ...right].map(([time]) => time)])].sort((a, b) => a - b);
-  // No value is NaN, so NaN stands for whatever a reading sent.
-  const differsAt = (timeMs: number) =>
-    [null, Number.NaN].some((sent) => !Object.is(joinedValue(left, timeMs, sent), joinedValue(right, timeMs, sent)));
+  const stateAt = (timeline: Timeline, timeMs: number) => {
+    const step = timeline.findLast(([time]) => time <= timeMs);
+    return step ? { value: step[1], wins: step[1] !== null } : { value: timeline[0]?.[1] ?? null, wins: false };
+  };
+  const differsAt = (timeMs: number) => {
+    const [one, other] = [stateAt(left, timeMs), stateAt(right, timeMs)];
+    return one.value !== other.value || one.wins !== other.wins;
+  };
   const first = edges.findIndex(differsAt);
   return first < 0 ? null : { from: edges[first]!, to: edges[edges.findLastIndex(differsAt) + 1] ?? latestMs };
 }

@@ -5,7 +5,7 @@ import { Cell, type Row } from "../batch/row.ts";
 import { keepSpecimens } from "../batch/specimens.ts";
 import { getOrCreate } from "../lists.ts";
 import type { Value } from "../protocol/data/reading.ts";
-import { attributesAt, type History, joinedValue, keyOf, type Timeline, timelinesOf } from "./history.ts";
+import { attributesAt, type History, joinedValue, keyOf } from "./history.ts";
 
 /**
  * A batch as if its readings had been sent with their sources' attributes. Nothing is copied until a column or a row is
@@ -24,7 +24,7 @@ export class JoinedBatch extends Batch {
   #cells: Map<string, Cell> | undefined;
   #keys: Map<Cell, string> | undefined;
 
-  /** `names` has the attributes to join, by key. Sources that have equal histories should share one. */
+  /** `names` has the attributes to join, by key. The rows of a source with no history must not be read. */
   constructor(sent: Batch, names: ReadonlyMap<string, string>, histories: readonly (History | undefined)[]) {
     super(sent.bytes);
     this.sent = sent;
@@ -89,15 +89,10 @@ export class JoinedBatch extends Batch {
     const column = sent.column(name);
     const key = keyOf(name);
     const values = new Array<Value>(count);
-    let history: History | undefined;
-    let timeline: Timeline = noSteps;
     for (let row = 0; row < count; row++) {
-      const own = this.#histories[sources[row]!];
-      if (own !== history) {
-        history = own;
-        timeline = own ? timelineIn(own, key) : noSteps;
-      }
-      values[row] = joinedValue(timeline, times[row]!, sentValue(sent, column, row));
+      const history = this.#histories[sources[row]!];
+      if (history === undefined) values[row] = null;
+      else values[row] = joinedValue(history, key, times[row]!, sentValue(sent, column, row));
     }
     return values;
   }
@@ -148,19 +143,6 @@ export function joinedFields(
 }
 
 export const typeOf = (value: Value) => (typeof value === "string" ? "text" : (typeof value as FieldType));
-
-const noSteps: Timeline = [];
-/** They last as long as their history is cached, so a batch costs a look-up for each source and no more. */
-const timelines = new WeakMap<History, Map<string, Timeline>>();
-
-function timelineIn(history: History, key: string): Timeline {
-  let known = timelines.get(history);
-  if (known === undefined) {
-    known = timelinesOf(history);
-    timelines.set(history, known);
-  }
-  return known.get(key) ?? noSteps;
-}
 
 function sentValue(batch: Batch, column: Column, row: number): Value {
   if (column.kind === "values") return column.values[row]!;

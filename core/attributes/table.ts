@@ -100,6 +100,7 @@ class TableBuilder implements TableReader {
       if (field === naming || (value === null && this.#header && /^column_\d+$/.test(field.key))) continue;
       if (field.builtIn) return timeColumn;
       if (field.name.length > limits.nameBytesMax) return nameTooLong(field.name);
+      if (typeof value === "string" && field.text.length > limits.attributeBytesMax) return valueTooLong(field);
       const index = this.#indexOf(field.key);
       if (values.has(index) && values.get(index) !== value) return conflict(source, field.key);
       values.set(index, value);
@@ -153,4 +154,9 @@ function noSource(naming: TableCell | undefined, columns: readonly TableCell[]):
 
 function conflict(source: string, name: string): Fault {
   return { code: "bad_attribute", message: `${quote(source)} is given two values of ${quote(name)}. Keep one.` };
+}
+
+function valueTooLong({ key }: TableCell): Fault {
+  const limit = `all of a source's attributes may take ${limits.attributeBytesMax} bytes (attributeBytesMax)`;
+  return { code: "value_too_long", message: `The value of ${quote(key)} is too long: ${limit}.` };
 }

@@ -116,6 +116,10 @@ export class Primary extends DirectoryFollower implements ReplicatedRole, Archiv
     this.engine.scans.readingsDeleted(spans);
   }
 
+  timesConcerned(attributesVersion: number): Spans {
+    return this.attributes.timesConcerned(attributesVersion);
+  }
+
   keepsAttributes(version: number): boolean {
     return this.attributes.keeps(version);
   }
@@ -188,6 +192,7 @@ export class Primary extends DirectoryFollower implements ReplicatedRole, Archiv
     const { manifest } = shipment.parcel;
     this.#splitter.recordParcel(shipment.from, shipment.parcel);
     const applied = this.engine.applyParcel(shipment.parcel);
+    if (applied) this.attributes.parcelApplied(shipment.parcel);
     const ledger = manifest.map(({ leaf }) => this.engine.aggregates.ledger.through(leaf));
     const stable = () => manifest.map(({ leaf }, index) => this.#replicator.stableThrough(leaf, ledger[index]!));
     this.#replicator.requestSync({ ifOld: true });

@@ -3,11 +3,13 @@ import { FirstReadings } from "../../core/archive/first-readings.ts";
 import { IdentityFinder } from "../../core/archive/identity-finder.ts";
 import { wholeBatch } from "../../core/archive/rows.ts";
 import { conditionPlan } from "../../core/archive/scan-sql.ts";
+import { spanHolding } from "../../core/archive/spans.ts";
 import { asSent } from "../../core/attributes/joined-batch.ts";
 import { Batch } from "../../core/batch/batch.ts";
 import type { Handlers, RequestOf } from "../../core/protocol/messages/messages.ts";
 import { done, type Reply } from "../../core/protocol/messages/reply.ts";
 import type { Failed } from "../../core/protocol/messages/scanner.ts";
+import { never } from "../../core/protocol/time.ts";
 import { FirstSources } from "../../core/state/first-sources.ts";
 import type { Port } from "../../runtime/port.ts";
 import { Records } from "../../runtime/storage/records.ts";
@@ -74,6 +76,24 @@ export class Scanner implements Handlers<"scanner"> {
         add: ({ batch, rows }) => first.add({ batch: asSent(batch), rows: plan.matching(batch, rows) }),
       });
       return { ...report, ...first.take() };
+    });
+  }
+
+  times(task: RequestOf<"scanner", "times">) {
+    return this.#inTurn({ bytes: taskBytes.read }, async (port) => {
+      let [oldest, newest] = [never, -never];
+      const report = await runTask(port, task, {
+        plan: conditionPlan(undefined),
+        fields: [],
+        span: () => task.span,
+        add({ batch: { times }, rows }) {
+          for (const row of rows) {
+            oldest = Math.min(oldest, times[row]!);
+            newest = Math.max(newest, times[row]!);
+          }
+        },
+      });
+      return { ...report, span: spanHolding({ oldest, newest }) };
     });
   }
 

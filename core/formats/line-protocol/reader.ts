@@ -172,7 +172,8 @@ export class PointReader {
 
   #put(field: Field): void {
     this.hasTimeField ||= field.timeRank !== UNRANKED || field.timePart >= 0;
-    this.#assembler.put(field);
+    // In a table it is only there for the syntax.
+    if (!(this.#assembler.table && field === this.#names.measurement.field)) this.#assembler.put(field);
   }
 
   #fail(error: Expected | Fault, at = this.at): false {

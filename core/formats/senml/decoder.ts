@@ -147,7 +147,7 @@ function assemble(entry: Reading | Rejection, assembler: Assembler, { nowMs, tim
     assembler.put(field);
   }
   const isRelative = entry.seconds < relativeSecondsMax;
-  if (!isRelative) {
+  if (!isRelative && !assembler.table) {
     const time = assembler.field("time");
     // A sum of doubles is exact to the microsecond, and no further.
     time.set(entry.seconds.toFixed(6));

@@ -1,3 +1,4 @@
+import type { Spans, TimeSpan } from "../../archive/spans.ts";
 import type { Value } from "../data/reading.ts";
 import type { Reply } from "./reply.ts";
 
@@ -31,11 +32,22 @@ export interface TablePart {
   rows: TableRow[];
   offset: number;
   total: number;
+  /** The answer to a `Probe`: spans that hold the times of all its readings. */
+  probed?: { id: string; spans: Spans } | undefined;
+}
+
+/** Asks when these sources have readings in a span, among those acknowledged before the question. */
+export interface Probe {
+  id: string;
+  sources: string[];
+  span: TimeSpan;
 }
 
 export type UploadProgress =
   /** Send the part that starts at `offset`. That is 0 again after a restart, and stays as it is while others go first. */
   | { state: "partial"; offset: number }
+  /** Every row has been applied. Answer with `probed`, and meanwhile repeat the call now and then to keep the draft. */
+  | { state: "probing"; probe: Probe }
   /** The table is past a limit, and nothing has changed. */
   | { state: "refused"; message: string }
   /** The directory has the new version, if there is one. `changed` counts sources. */

@@ -77,6 +77,8 @@ export interface ScannerProtocol {
   ): Reply<TaskReport & { panes: ScannedPane[]; span: TimeSpan }> | Failed;
   read(request: Task & ReadingRange & Pick<Selection, "where">): Reply<TaskReport & SortedReadings> | Failed;
   newest(request: Task & SourceRange & Pick<Selection, "where">): Reply<TaskReport & SourceValues> | Failed;
+  /** `span` holds the times of the task's readings. */
+  times(request: Task): Reply<TaskReport & { span: TimeSpan | null }> | Failed;
   /** For each row of each batch, 1 if the task has a reading of that source and identity. */
   recognise(request: Task & { batches: Uint8Array[] }): Reply<TaskReport & { known: Uint8Array[] }> | Failed;
   rewrite(request: {

@@ -1,11 +1,18 @@
 import { amendDirectory, type DirectoryHolder } from "../../../cluster/directory/editor.ts";
-import type { TablePart, UploadProgress } from "../../../core/protocol/messages/attributes.ts";
+import { hullOf, type Spans, spanHolding, union, within, without } from "../../../core/archive/spans.ts";
+import { timesChanged } from "../../../core/attributes/changes.ts";
+import type { Parcel } from "../../../core/protocol/data/parcel.ts";
+import type { Probe, TablePart, UploadProgress } from "../../../core/protocol/messages/attributes.ts";
 import { done, type Reply } from "../../../core/protocol/messages/reply.ts";
-import { never } from "../../../core/protocol/time.ts";
+import { earliestMs, latestMs, never } from "../../../core/protocol/time.ts";
+import { randomId } from "../../../runtime/calls.ts";
 import type { Port } from "../../../runtime/port.ts";
 import { Pump } from "../../../runtime/pump.ts";
 import { sortable } from "../../../runtime/storage/keys.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
+import type { Archive } from "../archive/archive.ts";
+import type { AggregateStore } from "../panes/aggregate-store.ts";
+import { ConcernedTimes } from "./concerned-times.ts";
 import { Draft, type Summary } from "./draft.ts";
 import { Pages } from "./pages.ts";
 import { AttributeReads } from "./reads.ts";
@@ -40,6 +47,8 @@ interface Replaced {
 }
 
 interface Host extends DirectoryHolder {
+  readonly engine: { readonly aggregates: Pick<AggregateStore, "tally" | "querySet"> };
+  readonly archive: Pick<Archive, "summary">;
   whenStable(withinMs: number): Promise<boolean>;
   pump(): void;
 }
@@ -58,6 +67,7 @@ export class AttributeTable {
   #state: State;
   #draft: Draft | undefined;
   #leasedUntil = 0;
+  #concerned: ConcernedTimes | undefined;
   /** Caches the record of the version `oldest`. */
   #oldest: Replaced | undefined;
 
@@ -81,6 +91,17 @@ export class AttributeTable {
     this.#host.pump();
     const waits = progress.state === "applied" && !this.#isAnnounced;
     return waits ? { ...done, state: "partial", offset: part.offset } : { ...done, ...progress };
+  }
+
+  /** Must be called with each parcel that is applied. */
+  parcelApplied({ tally }: Parcel): void {
+    this.#concerned?.parcelApplied(spanHolding(tally));
+  }
+
+  /** Holds the times of all the applied readings of the sources that a version changes. */
+  timesConcerned(version: number): Spans {
+    const known = this.#concerned?.version === version ? this.#concerned.spans : undefined;
+    return known ?? [{ from: earliestMs, to: latestMs }];
   }
 
   keeps(version: number): boolean {
@@ -114,16 +135,40 @@ export class AttributeTable {
     if (draft?.id !== part.id) return this.#offsetOf(part);
     this.#leasedUntil = now + leaseMs;
     if (draft.offset === part.offset) draft.apply(part);
-    if (draft.changed > 0) this.#state.drafting = true;
-
     const { refusal, changed } = draft;
-    if (!refusal && draft.offset < part.total) {
-      if (changed > 0) this.#save();
-      return this.#offsetOf(part);
+    if (changed > 0 && !this.#state.drafting) {
+      this.#state.drafting = true;
+      this.#save();
     }
+
+    if (!refusal && draft.offset < part.total) return this.#offsetOf(part);
+    const probe = !refusal && changed > 0 && this.#probeFor(draft, part);
+    if (probe) return { state: "probing", probe };
     if (refusal || changed === 0) this.#discardDraft();
     else this.#commit(draft);
     return refusal ? { state: "refused", message: refusal } : { state: "applied", changed };
+  }
+
+  /** What must be found out before a finished draft is committed, if anything. */
+  #probeFor({ summary, changed, changedSources: sources }: Draft, { probed }: TablePart): Probe | undefined {
+    const concerned = this.#concerned;
+    if (concerned?.version === summary.version) {
+      if (probed?.id !== concerned.probe.id) return concerned.probe;
+      concerned.scanEnded(probed.spans);
+      return undefined;
+    }
+    const { tally, querySet } = this.#host.engine.aggregates;
+    const taken = spanHolding(tally);
+    const plans = [...querySet.paneSets.values()].map(({ queries }) => queries[0]!.plan);
+    const revised = hullOf(plans.flatMap((plan) => timesChanged(plan, this.#state, summary)));
+    const [span] = taken && revised ? within([revised], taken) : [];
+    if (!span || sources.length < changed) return undefined;
+    // A query may be added meanwhile, whose times are not those of the probe.
+    const unprobed = without([{ from: earliestMs, to: latestMs }], span);
+    const unstored = { from: earliestMs, to: this.#host.archive.summary(tally.oldest).from ?? earliestMs };
+    const probe = { id: randomId(this.#port), sources, span };
+    this.#concerned = new ConcernedTimes(summary.version, probe, union(unprobed, [unstored]));
+    return probe;
   }
 
   #offsetOf({ id }: TablePart): UploadProgress {
@@ -151,6 +196,7 @@ export class AttributeTable {
 
   #discardDraft(): void {
     this.#draft = undefined;
+    this.#concerned = undefined;
     if (!this.#state.drafting) return;
     this.#pages.deleteFrom(this.#state.nextPage);
     this.#state.drafting = false;

@@ -20,6 +20,7 @@ import { encodeRow, type Index, jsonOf, type PageEntry, type Pages, placeOf, typ
 
 /** One call reads and writes about this many pages, and so holds up parcels only briefly. */
 const pagesPerStep = 32;
+const changedListedMax = 1000;
 const shorten = "Post values with an earlier from, which replace the changes since then.";
 
 /** What is stored of the newest version, besides its pages. */
@@ -44,6 +45,8 @@ export class Draft {
   /** How many of the table's rows have been applied, and how many of those changed something. */
   offset = 0;
   changed = 0;
+  /** The first of the sources that have changed. */
+  readonly changedSources: string[] = [];
   /** Why the table is past a limit, once that is known. */
   refusal: string | undefined;
   readonly #pages: Pages;
@@ -96,7 +99,7 @@ export class Draft {
     for (const [source, values] of changes) {
       const history = this.#changed(rows.get(source), values);
       if (!history) continue;
-      this.changed++;
+      if (++this.changed <= changedListedMax) this.changedSources.push(source);
       const row = encodeRow(source, JSON.stringify(history));
       this.refusal = whyTooLarge(row, history);
       if (this.refusal) return;

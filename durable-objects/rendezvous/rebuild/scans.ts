@@ -3,6 +3,7 @@ import { type Spans, spanHolding, type TimeSpan, within } from "../../../core/ar
 import { timesChanged } from "../../../core/attributes/changes.ts";
 import type { PaneSet } from "../../../core/folds/query-set.ts";
 import type { AttributesVersion } from "../../../core/protocol/metadata/attributes.ts";
+import { firstEndingAfter } from "../../../core/windows/bounds.ts";
 import type { AggregateStore } from "../panes/aggregate-store.ts";
 import type { PaneKeeper } from "../panes/pane-keeper.ts";
 import type { ScannedPanes } from "../panes/panes.ts";
@@ -116,11 +117,23 @@ export class Scans {
   }
 
   /** Has the windows rebuilt whose readings would now be folded with other attributes. Later parcels have the new ones. */
-  attributesChanged(before: AttributesVersion | undefined, after: AttributesVersion): void {
+  attributesChanged(
+    before: AttributesVersion | undefined,
+    after: AttributesVersion,
+    stream: { readonly expiredBefore: number; timesConcerned(version: number): Spans },
+  ): void {
     const { tally, querySet } = this.#engine.aggregates;
     const taken = spanHolding(tally);
+    if (!taken || after.version === before?.version) return;
+    const isNext = after.version === (before?.version ?? 0) + 1;
+    const concerned = isNext ? within(stream.timesConcerned(after.version), taken) : [taken];
     for (const set of querySet.paneSets.values()) {
-      const spans = taken ? within(timesChanged(set.queries[0]!.plan, before, after), taken) : [];
+      // A window whose readings have all expired keeps its result.
+      const from = Math.min(
+        ...set.queries.map(({ plan }) => firstEndingAfter(plan.window, Math.max(taken.from, stream.expiredBefore))),
+      );
+      const changed = within(timesChanged(set.queries[0]!.plan, before, after), { from, to: taken.to });
+      const spans = changed.flatMap((span) => within(concerned, span));
       if (spans.length > 0) this.readingsDeleted(spans, set);
     }
   }

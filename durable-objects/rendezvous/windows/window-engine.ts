@@ -1,6 +1,6 @@
 import { withStops } from "../../../cluster/directory/query-stops.ts";
 import { RevisionLog } from "../../../cluster/revision-log.ts";
-import { hullOf, spanHolding, type TimeSpan, union } from "../../../core/archive/spans.ts";
+import { hullOf, type Spans, spanHolding, type TimeSpan, union } from "../../../core/archive/spans.ts";
 import { newQuerySet, type PaneSet, type Query, type QuerySet, querySetOf } from "../../../core/folds/query-set.ts";
 import { append } from "../../../core/lists.ts";
 import type { Parcel } from "../../../core/protocol/data/parcel.ts";
@@ -53,6 +53,8 @@ export interface EngineContext extends DispatchContext {
   readonly expiredBefore: number;
   /** How much of a leaf's log the archive has. */
   indexed(leaf: number): number;
+  /** Holds the times of the readings whose sources a version of the attributes changes. */
+  timesConcerned(attributesVersion: number): Spans;
 }
 
 /**
@@ -175,7 +177,7 @@ export class WindowEngine {
     const reusable = clock === this.#tuning.clock ? this.#closers : [];
     this.#closers = this.#closersFrom(states, reusable);
     this.#records.put(engineDirectoryKey, directory);
-    if (directory.attributes) this.scans.attributesChanged(attributes, directory.attributes);
+    if (directory.attributes) this.scans.attributesChanged(attributes, directory.attributes, this.#context);
     this.#save();
   }
 
