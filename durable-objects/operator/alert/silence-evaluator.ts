@@ -1,7 +1,7 @@
 import { readDirectory } from "../../../cluster/directory/client.ts";
 import { succeeds } from "../../../cluster/errors.ts";
 import { replicationOf } from "../../../cluster/operators/work.ts";
-import { listSources } from "../../../control/streams/sources.ts";
+import { listSources, type SourceQuery } from "../../../control/streams/sources.ts";
 import { type Change, fire, groupKeyOf, newGroupState, resolve } from "../../../core/alerts/group.ts";
 import type { GroupPages } from "../../../core/alerts/group-pages.ts";
 import { silentAt, sourceFilter } from "../../../core/alerts/silence.ts";
@@ -157,7 +157,8 @@ export class SilenceEvaluator implements Evaluator {
       more && this.#rule === rule;
       more = after !== null
     ) {
-      const page = await listSources(this.#port, directory!, { after, limit: pageSources, wanted: () => true });
+      const asked: SourceQuery = { after, limit: pageSources, wanted: () => true, joining: rule.where };
+      const page = await listSources(this.#port, directory!, asked);
       // A deposed leaf may have had readings from any source until its failover, which may have been just now. So the
       // directory is read again before a source fires.
       const suspect = page.sources.some(

@@ -12,10 +12,13 @@ const iso = (time) => new Date(time).toISOString();
 const columns = "source, MAX(v) AS v, COUNT(*) AS n";
 
 /** A stream, a query and an alert of one name. `told` gives the alert's messages, oldest first. */
-async function alertOn(name, { where = "", having = "", window = "1m", settings = { clock: "manual" }, ...rule }) {
+async function alertOn(
+  name,
+  { select = columns, where = "", having = "", window = "1m", settings = { clock: "manual" }, ...rule },
+) {
   const stream = `${name}.raw`;
   await api.stream(stream, { replicas: 0, ...settings });
-  await api.query(name, `SELECT ${columns} FROM "${stream}" ${where} GROUP BY source WINDOW ${window} ${having}`);
+  await api.query(name, `SELECT ${select} FROM "${stream}" ${where} GROUP BY source WINDOW ${window} ${having}`);
   await api.alert(name, { query: name, ...rule });
   const path = `/v1/alerts/${name}`;
   const { alerts: told } = await api.subscribe({ alert: name });
@@ -195,4 +198,16 @@ test("a preview runs a saved rule, a change to it, or one that is not saved, and
   expect([(await preview("new", {})).status, (await preview("tried", { wehn: "" })).status]).toEqual([404, 400]);
   expect((await preview("new", { stream: "absent", silent: "1m" })).status).toBe(404);
   expect([alert.told(), (await api.request("GET", "/v1/alerts/new")).status]).toEqual([[], 404]);
+});
+
+test("a dead sensor's held value does not hide it, and sends no all-clear", async () => {
+  const alert = await alertOn("held", { select: `${columns}, TIME_AVG(v) AS mean`, when: "mean > 5" });
+  await api.alert("held.none", { query: "held", when: "n = 0" });
+  await alert.send({ source: "dead", v: 1, time: T + minute - 1000 });
+  await alert.minutes({ dead: 9, live: 9 }, { live: 1 });
+  expect((await api.results("held"))[1].rows).toContainEqual({ source: "dead", v: null, n: 0, mean: 1 });
+  await eventually(async () => {
+    expect(alert.story().sort()).toEqual(["firing dead", "firing live", "resolved live"]);
+    expect((await api.ok("GET", "/v1/alerts/held.none")).firing).toEqual([{ source: "dead" }]);
+  });
 });
