@@ -27,7 +27,8 @@ export async function showQuery(name: string | undefined, options: Options): Pro
   if (options.json) return printJson([query]);
   const { version, createdAt: created, stopped } = query;
   const backfill = query.backfill && progressOf(query.backfill);
-  const heading = keyValueLines({ query: name, version, reads: readBy(query), created, backfill, stopped });
+  const timezone = query.timezone === "UTC" ? undefined : query.timezone;
+  const heading = keyValueLines({ query: name, version, reads: readBy(query), timezone, created, backfill, stopped });
   await print([...heading, "", ...query.sql.replaceAll("\t", "  ").split(/\r?\n/)]);
   warn(query.warnings);
 }
@@ -58,14 +59,17 @@ export async function explainQuery(name: string, options: Options): Promise<void
 }
 
 export async function showResults(name: string, options: Options & ResultsOptions): Promise<void> {
-  const { from, to, by, where, version } = options;
+  const { from, to, by, where, version, fill } = options;
+  const { queries } = apiOf(options);
   let hasRows = false;
+  // A token may read results without being let to see the query.
+  const timezone = options.json ? undefined : (await queries.get(name).catch(() => undefined))?.timezone;
   try {
-    for await (const results of inPages(apiOf(options).queries.results(name, { from, to, by, where, version }))) {
+    for await (const results of inPages(queries.results(name, { from, to, by, where, version, fill }))) {
       // Versions of a query may differ in their columns.
       const columns = new Set(results.flatMap(({ rows, other }) => Object.keys(rows[0] ?? other ?? {})));
       hasRows ||= columns.size > 0;
-      await (options.json ? printJson(results) : print(historyLines(results, [...columns])));
+      await (options.json ? printJson(results) : print(historyLines(results, [...columns], timezone)));
     }
   } catch (error) {
     rethrowWithCaret(where)(error);

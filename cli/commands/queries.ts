@@ -39,6 +39,7 @@ export function defineQueries(program: Command): void {
       new Option("--by <edge>", "whether --from and --to go by a window's start or its end").choices(["start", "end"]),
     )
     .option("--where <condition>", "only the rows of each result for which this holds")
+    .option("--fill <with>", "give each group a row in each window: null, previous, linear or a number")
     .option("--version <number>", "this version's results (default: the newest that has each window)", wholeNumber(1))
     .action(async (name, options) => (await actions()).showResults(name, options));
   named("explain")

@@ -47,6 +47,8 @@ export interface ResultsOptions extends CallOptions {
   where?: string;
   /** Reads this version's results. By default each window comes from the newest version that has it. */
   version?: number;
+  /** Gives each group a row in each closed window of the range. */
+  fill?: "null" | "previous" | "linear" | number;
   /** Results in a request. 1,000 unless given. */
   pageSize?: number;
 }

@@ -28,8 +28,8 @@ export interface UnboundSql {
   stream: Directory | null;
 }
 
-/** Looks up what some SQL reads: queries, or else a stream. */
-export async function bindSql(caller: Caller, sql: string): Promise<BoundSql | UnboundSql> {
+/** Looks up what some SQL reads: queries, or else a stream. `compile` is for SQL over queries. */
+export async function bindSql(caller: Caller, sql: string, compile = compileDerived): Promise<BoundSql | UnboundSql> {
   orFailure(checkDurations(sql));
   const mentions = orFailure(inputsOf(sql));
   const distinct = mentions.filter(({ name }, index) => mentions.findIndex((other) => other.name === name) === index);
@@ -55,7 +55,7 @@ export async function bindSql(caller: Caller, sql: string): Promise<BoundSql | U
     operator: entry.operator,
     shape: shapeOf(resultPlanOf(entry)),
   }));
-  const plan = orFailure(compileDerived(sql, new Map(inputs.map(({ name, shape }) => [name, shape]))));
+  const plan = orFailure(compile(sql, new Map(inputs.map(({ name, shape }) => [name, shape]))));
   orFailure(checkJoins(sql, new Map(entries.map(({ entry }) => [entry.name, resultPlanOf(entry)]))));
   return { plan, inputs, entries };
 }

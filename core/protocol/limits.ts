@@ -124,7 +124,7 @@ export const limits = {
   /** A reply of `/v1/sql`, and the panes or rows that are held at once to make it. Past either: 400. */
   answerCharactersMax: 16 * MiB,
   answerHeldCharactersMax: 32 * MiB,
-  /** The rows that FILL adds to one reply. Past it: 400. */
+  /** The rows that FILL adds to one range, in however many pages. Past it: 400. */
   filledRowsMax: 500_000,
   /** The highest `limit` of a page of readings. A page also ends once it has this many characters. */
   readingsPerPageMax: 10_000,

@@ -13,7 +13,7 @@ import type { Caller } from "../../../runtime/port.ts";
 import { describeArchive } from "../../archive/missing.ts";
 import { windowResults } from "../../archive/sql/aggregates.ts";
 import { checkHeldSize } from "../../archive/sql/answer.ts";
-import { shortfallOf } from "../../archive/sql/shortfall.ts";
+import { coverageOf } from "../../archive/sql/coverage.ts";
 import { View } from "../../archive/view.ts";
 import { resultHistory } from "../../queries/results/results.ts";
 import { describeStream } from "../../streams/streams.ts";
@@ -39,7 +39,8 @@ export async function* scannedResults(
 
 /** The results in a query's history, as JSON. */
 export async function* keptResults(caller: Caller, entry: QueryEntry, span: TimeSpan, transcript: Transcript) {
-  const { complete, warnings } = await shortfallOf(caller, entry, span);
+  const coverage = await coverageOf(caller, entry);
+  const [complete, warnings] = [coverage.isComplete(span), coverage.warnings(span)];
   transcript.complete &&= complete;
   for (const warning of warnings) transcript.warnings.add(warning);
   const { window } = shapeOf(resultPlanOf(entry));

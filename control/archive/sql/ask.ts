@@ -1,9 +1,15 @@
 import { forbidden, tooExpensive } from "../../../cluster/errors.ts";
 import { csvPieces } from "../../../core/export/csv.ts";
 import { jsonPieces, tableOf } from "../../../core/export/table.ts";
+import type { Directory } from "../../../core/protocol/metadata/directory.ts";
+import { tuningOf } from "../../../core/protocol/metadata/settings.ts";
 import type { Credential } from "../../../core/protocol/metadata/tokens.ts";
 import { inputsOf } from "../../../core/sql/compile.ts";
 import { OverBudget } from "../../../core/sql/cost.ts";
+import { type Defaults, statedIn, withDefaults } from "../../../core/sql/defaults.ts";
+import { compileDerivedOnce } from "../../../core/sql/once.ts";
+import { parseQuery } from "../../../core/sql/parse/parse.ts";
+import { defaultMaxGapMs } from "../../../core/sql/parse/statement.ts";
 import type { Caller } from "../../../runtime/port.ts";
 import { bindSql } from "../../queries/binding.ts";
 import { isQuery } from "../../queries/installation.ts";
@@ -13,8 +19,12 @@ import { requireHistory } from "../../tokens/permissions.ts";
 import { answerMeterOf } from "../budget.ts";
 import { type Range, spanOf } from "../selection.ts";
 import { type Answer, checkReplySize } from "./answer.ts";
+import { fillQueries } from "./fill/over-queries.ts";
+import { fillStream } from "./fill/over-stream.ts";
 import { askQueries } from "./over-queries.ts";
 import { askStream } from "./over-stream.ts";
+import { presentOf } from "./present.ts";
+import { QueryStates } from "./query-states.ts";
 
 /** Answers SQL once, from what is stored, and creates nothing. `credential` is undefined for the admin token. */
 export async function askSql(
@@ -24,13 +34,30 @@ export async function askSql(
 ): Promise<Answer> {
   if (credential) await requireOneStream(caller, sql, credential);
   const span = spanOf(range);
-  const bound = await bindSql(caller, sql);
+  // Defaults go after the last clause, so a mistake has the same place with any of them as in the user's text.
+  const complete = (defaults: Partial<Defaults>) =>
+    orFailure(withDefaults(sql, { timezone: "UTC", maxGapMs: defaultMaxGapMs, ...defaults }));
+  const bound = await bindSql(caller, complete({ nowMs: caller.now() }), compileDerivedOnce);
+  const fills = parseQuery(sql).some(({ fill }) => fill);
+  const readsNow = fills || orFailure(statedIn(sql)).needsNow;
+  const nowOf = async (streams: Directory[]) =>
+    parseQuery(sql)[0].now ?? (await presentOf(caller, streams, credential));
   if (credential && "plan" in bound) throw adminOnly();
   const meter = answerMeterOf(credential);
   try {
-    if ("plan" in bound) return await askQueries(caller, { ...bound, sql }, span, meter);
+    if ("plan" in bound) {
+      const queries = bound.entries.map(({ entry }) => entry);
+      const nowMs = readsNow ? await nowOf((await new QueryStates(caller, queries).of(queries)).streams) : undefined;
+      const question = { ...bound, sql: complete({ nowMs }) };
+      return await (fills
+        ? fillQueries(caller, question, span, meter, nowMs!)
+        : askQueries(caller, question, span, meter));
+    }
     const directory = bound.stream ?? (await requireStream(caller, bound.from));
-    return await askStream({ caller, directory, credential }, sql, span, meter);
+    const { timezone, maxGapMs } = tuningOf(directory.settings);
+    const nowMs = readsNow ? await nowOf([directory]) : undefined;
+    const [reader, text] = [{ caller, directory, credential }, complete({ timezone, maxGapMs, nowMs })];
+    return await (fills ? fillStream(reader, text, span, meter, nowMs!) : askStream(reader, text, span, meter));
   } catch (error) {
     if (!(error instanceof OverBudget)) throw error;
     const advice = "Narrow it with from and to, or use fewer groups and simpler columns, or a longer WINDOW or EVERY.";

@@ -9,6 +9,7 @@ import { isWindowOf } from "../../../core/windows/bounds.ts";
 import { fanOut } from "../../../runtime/calls.ts";
 import type { Caller } from "../../../runtime/port.ts";
 import { resultHistory } from "../../queries/results/results.ts";
+import { EarlierRows } from "./earlier-rows.ts";
 import { joinTerms, QueryStates } from "./query-states.ts";
 
 const stepsPerCharacter = 1;
@@ -25,6 +26,8 @@ export class Histories {
   /** Rows and characters. */
   readonly scanned: Scanned = { readings: 0, bytes: 0 };
   readonly warnings = new Set<string>();
+  /** Only for a plan with LAG, once it has read some windows. */
+  earlier: EarlierRows | undefined;
   readonly #caller: Caller;
   readonly #plan: DerivedPlan;
   readonly #entries: QueryEntry[];
@@ -48,6 +51,8 @@ export class Histories {
   async *windows(span: TimeSpan): AsyncGenerator<JoinedWindow> {
     const { blanks } = await this.#states.of(this.#entries);
     const readers = this.#entries.map(({ name }) => this.#results(name, span));
+    if (this.#plan.lag)
+      this.earlier = new EarlierRows(this.#caller, this.#entries[0]!, this.#plan, span.from, this.#meter);
     const heads = await fanOut(readers, async (reader) => (await reader.next()).value);
     for (;;) {
       const start = Math.min(...heads.map((head) => head?.start ?? Number.POSITIVE_INFINITY));
@@ -61,6 +66,11 @@ export class Histories {
         window.flags.push(...head.result.flags);
         window.characters += head.characters;
         heads[index] = (await readers[index]!.next()).value;
+      }
+      if (this.earlier) {
+        const { complete, lacks } = await this.earlier.addTo(rows.get(this.#entries[0]!.name)!, start, window.complete);
+        window.complete &&= complete;
+        if (lacks) window.flags.push("started_midway");
       }
       const joined = this.#plan.branches.map((branch) => joinTerms(branch, rows, start));
       if (joined.some(({ truncated }) => truncated)) window.flags.push("truncated");

@@ -1,4 +1,4 @@
-import type { TimeSpan } from "../../../core/archive/spans.ts";
+import { hullOf, type TimeSpan, within } from "../../../core/archive/spans.ts";
 import { unused } from "../../../core/export/table.ts";
 import { serializeResult } from "../../../core/protocol/data/result.ts";
 import { limits } from "../../../core/protocol/limits.ts";
@@ -15,28 +15,43 @@ import type { Caller } from "../../../runtime/port.ts";
 import type { BoundSql } from "../../queries/binding.ts";
 import { orFailure, requireAffordable } from "../../queries/plans.ts";
 import { type Answer, checkHeldSize, checkReplySize, flagsOf, rowsOf, unnamed } from "./answer.ts";
+import { coverageOf } from "./coverage.ts";
 import { Histories, type JoinedWindow } from "./histories.ts";
-import { shortfallOf } from "./shortfall.ts";
+import { startBoundsOf } from "./time-bounds.ts";
+
+type Question = Pick<BoundSql, "inputs" | "entries"> & { sql: string };
+
+export function onceOverQueries({ sql, inputs }: Question): OnceDerivedPlan {
+  const plan = orFailure(compileDerivedOnce(sql, new Map(inputs.map(({ name, shape }) => [name, shape]))));
+  requireAffordable(whyRefused(plan.cost, adminAllowance));
+  return plan;
+}
 
 /** Answers SQL over the closed results of queries. */
 export async function askQueries(
   caller: Caller,
-  { sql, inputs, entries }: BoundSql & { sql: string },
+  question: Question,
   range: TimeSpan,
   meter: StepMeter,
 ): Promise<Answer> {
-  const plan = orFailure(compileDerivedOnce(sql, new Map(inputs.map(({ name, shape }) => [name, shape]))));
-  requireAffordable(whyRefused(plan.cost, adminAllowance));
-  const queries = entries.map(({ entry }) => entry);
-  const span = plan.rollsUp ? spanOfWindows(plan.shape.window, range) : range;
-  const shortfalls = await fanOut(queries, (query) => shortfallOf(caller, query, span));
+  const plan = onceOverQueries(question);
+  const queries = question.entries.map(({ entry }) => entry);
+  const span = plan.rollsUp ? spanOfWindows(plan.shape.window, range) : narrowed(range, plan);
+  const coverages = await fanOut(queries, (query) => coverageOf(caller, query));
   const histories = new Histories(caller, plan, queries, meter);
   const output = await (plan.rollsUp ? rollUp : evaluateWhole)(plan, histories, span, meter);
-  const warnings = [...shortfalls.flatMap((each) => each.warnings), ...histories.warnings];
+  const read = { from: histories.earlier?.reach ?? span.from, to: span.to };
+  const warnings = [...coverages.flatMap((each) => each.warnings(read)), ...histories.warnings];
   if (!plan.lists && plan.inputWindow.everyMs < plan.inputWindow.lengthMs)
     warnings.push(`The windows of ${queries[0]!.name} overlap, so a sum or a count over them has readings many times.`);
-  const complete = output.complete && shortfalls.every((each) => each.complete);
+  const complete = output.complete && coverages.every((each) => each.isComplete(read));
   return { ...output, complete, scanned: histories.scanned, warnings };
+}
+
+/** The part of a range in which some SELECT's WHERE can pass. */
+function narrowed(range: TimeSpan, { selects }: OnceDerivedPlan): TimeSpan {
+  const spans = selects.map((select) => startBoundsOf(select).span);
+  return hullOf(within(spans, range)) ?? { from: range.from, to: range.from };
 }
 
 /** With no WINDOW, all the input windows make one output. */
@@ -69,38 +84,44 @@ function withBounds(plan: OnceDerivedPlan, rows: Row[]): { columns: string[]; ro
   return { columns: ["start", "end", ...names], rows: rows.map(stamp) };
 }
 
-/** With a WINDOW, each result holds the input windows that start in it. `span` holds whole windows. */
 async function rollUp(plan: OnceDerivedPlan, histories: Histories, span: TimeSpan, meter: StepMeter) {
+  const answer = { columns: plan.columns, results: [] as string[], complete: true };
+  let characters = 0;
+  for await (const { json, complete } of rolledUp(plan, histories, span, meter)) {
+    answer.results.push(json);
+    answer.complete &&= complete;
+    characters += json.length;
+    checkReplySize(characters, "results");
+  }
+  return answer;
+}
+
+/** With a WINDOW, each result holds the input windows that start in it. `span` holds whole windows. */
+export async function* rolledUp(plan: OnceDerivedPlan, histories: Histories, span: TimeSpan, meter: StepMeter) {
   const { window } = plan.shape;
   // An input window that is still open may start in a window that has ended.
   const through = firstEndingAfter(plan.inputWindow, await histories.closedThrough());
-  const answer = { columns: plan.columns, results: [] as string[], complete: true };
   const held: JoinedWindow[] = [];
-  const characters = { held: 0, results: 0 };
-  let start = span.from;
+  let [start, characters] = [span.from, 0];
 
-  function finishThrough(time: number): void {
+  function* finishThrough(time: number) {
     for (; endOfWindow(window, start) <= time; start = startAfter(window, start)) {
-      while (held[0] && held[0].start < start) characters.held -= held.shift()!.characters;
+      while (held[0] && held[0].start < start) characters -= held.shift()!.characters;
       if (held.length === 0) return;
       const end = endOfWindow(window, start);
       const output = plan.finish(held, limits.groupsMax, meter);
       const flags = [...new Set([...held.flatMap((input) => input.flags), ...flagsOf(output)])];
       const complete = held.every((input) => input.complete);
       const header = { ...unnamed, start, end, complete, revision: end <= through ? 1 : 0, flags };
-      answer.results.push(serializeResult(header, output).json);
-      answer.complete &&= complete;
-      characters.results += answer.results.at(-1)!.length;
-      checkReplySize(characters.results, "results");
+      yield { json: serializeResult(header, output).json, complete };
     }
   }
   for await (const input of histories.windows(span)) {
-    finishThrough(input.start);
+    yield* finishThrough(input.start);
     start = Math.max(start, firstEndingAfter(window, input.start));
     held.push(input);
-    characters.held += input.characters;
-    checkHeldSize(characters.held, "results");
+    characters += input.characters;
+    checkHeldSize(characters, "results");
   }
-  finishThrough(span.to);
-  return answer;
+  yield* finishThrough(span.to);
 }

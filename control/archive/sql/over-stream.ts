@@ -46,7 +46,7 @@ export async function askStream(reader: Reader, written: string, range: TimeSpan
 }
 
 /** The SQL to run, with the token's fence added. Mistakes are found before that, so that their places are the user's. */
-function permitted(written: string, credential: Credential | undefined): { sql: string; plan: OncePlan } {
+export function permitted(written: string, credential: Credential | undefined): { sql: string; plan: OncePlan } {
   let [sql, plan] = [written, orFailure(compileOnce(written))];
   if (credential?.where !== undefined) {
     sql = orFailure(fencedSql(written, credential.where));

@@ -4,7 +4,9 @@ import { getOrCreate } from "../../../core/lists.ts";
 import type { Relation } from "../../../core/planner/execute/hash-join.ts";
 import { joinStep } from "../../../core/planner/execute/left-join.ts";
 import { limits } from "../../../core/protocol/limits.ts";
-import { closedThrough, type QueryEntry } from "../../../core/protocol/metadata/directory.ts";
+import { closedThrough, type Directory, type QueryEntry } from "../../../core/protocol/metadata/directory.ts";
+import { tuningOf } from "../../../core/protocol/metadata/settings.ts";
+import { type Traits, traitsOf } from "../../../core/sql/fill/kinds.ts";
 import type { Branch } from "../../../core/sql/plan/derived/plan.ts";
 import type { Row } from "../../../core/sql/plan/plan.ts";
 import { fanOut } from "../../../runtime/calls.ts";
@@ -16,6 +18,13 @@ export interface QueryState {
   blank: Row[];
   /** The windows that end by this time are closed. */
   through: number;
+  /** The streams that it reads, directly or not. */
+  streams: Directory[];
+  traits: Traits;
+}
+
+export function shortestMaxGapOf(streams: readonly Directory[]): number {
+  return Math.min(...streams.map(({ settings }) => tuningOf(settings).maxGapMs));
 }
 
 /** Works out what queries' histories do not say, each once. */
@@ -30,25 +39,38 @@ export class QueryStates {
     this.#entries = entries;
   }
 
-  /** `blanks` is by name, and `through` holds for all. */
+  /** `blanks` and `traits` are by name, and `through` holds for all. */
   async of(queries: { name: string }[]) {
-    const states = await fanOut(queries, ({ name }) => getOrCreate(this.#states, name, () => this.#stateOf(name)));
+    const states = await fanOut(queries, ({ name }) => this.stateOf(name));
     const blanks = new Map(states.map(({ blank }, index) => [queries[index]!.name, blank]));
-    return { blanks, through: Math.min(...states.map(({ through }) => through)) };
+    const traits = new Map(states.map((state, index) => [queries[index]!.name, state.traits]));
+    const streams = new Map(states.flatMap((state) => state.streams).map((each) => [each.incarnation, each]));
+    return {
+      blanks,
+      traits,
+      streams: [...streams.values()],
+      through: Math.min(...states.map(({ through }) => through)),
+    };
   }
 
-  async #stateOf(name: string): Promise<QueryState> {
+  stateOf(name: string): Promise<QueryState> {
+    return getOrCreate(this.#states, name, () => this.#read(name));
+  }
+
+  async #read(name: string): Promise<QueryState> {
     const caller = this.#caller;
     const entry = this.#entries.find((known) => known.name === name) ?? (await requireQueryEntry(caller, name));
     const plan = resultPlanOf(entry);
     if (plan.kind === "aggregate") {
       const directory = (await resolveQuery(caller, entry))?.directory;
       if (!directory) throw notFound("query", name);
-      return { blank: plan.finish(undefined).rows, through: closedThrough(directory, caller.now()) };
+      const through = closedThrough(directory, caller.now());
+      return { blank: plan.finish(undefined).rows, through, streams: [directory], traits: traitsOf(plan, new Map()) };
     }
-    const { blanks, through } = await this.of(entry.inputs);
+    const { blanks, through, streams, traits } = await this.of(entry.inputs);
     const window = { start: 0, branches: plan.branches.map((branch) => joinTerms(branch, blanks, 0).tuples) };
-    return { blank: plan.finish(plan.rollsUp || plan.lag ? [] : [window], limits.groupsMax).rows, through };
+    const blank = plan.finish(plan.rollsUp || plan.lag ? [] : [window], limits.groupsMax).rows;
+    return { blank, through, streams, traits: traitsOf(plan, traits) };
   }
 }
 

@@ -6,8 +6,10 @@ import { resultPlanOf } from "../../../core/folds/query-set.ts";
 import { limits } from "../../../core/protocol/limits.ts";
 import type { HistoryRange } from "../../../core/protocol/messages/operators.ts";
 import type { QueryEntry } from "../../../core/protocol/metadata/directory.ts";
+import type { Fill } from "../../../core/sql/parse/statement.ts";
 import type { Caller } from "../../../runtime/port.ts";
 import { fenceForRequest, type ResultReader } from "../../tokens/result-fence.ts";
+import { filledResults } from "./filled.ts";
 import { historyRangeOf, requireQueryEntry, type Span } from "./results.ts";
 
 const writers = { rows: jsonPieces, csv: csvPieces };
@@ -16,11 +18,13 @@ const writers = { rows: jsonPieces, csv: csvPieces };
 export async function resultTable(
   caller: Caller,
   name: string,
-  { format, ...span }: Span & { format: keyof typeof writers },
+  { format, fill, ...span }: Span & { format: keyof typeof writers; fill?: Fill | undefined },
   reader: ResultReader = {},
 ): Promise<string> {
   const entry = await requireQueryEntry(caller, name);
-  const history = await wholeHistory(caller, entry, span, reader);
+  const history = await (fill === undefined
+    ? wholeHistory(caller, entry, span, reader)
+    : wholeFilled(caller, entry, span, fill, reader));
   const columns = (span.version ?? entry.version) === entry.version ? resultPlanOf(entry).columns : [];
   const table = tableOf(columns, function* () {
     for (const json of history) yield JSON.parse(json);
@@ -50,6 +54,13 @@ async function wholeHistory(caller: Caller, entry: QueryEntry, span: Span, reade
     range.after = page?.next ?? null;
   } while (range.after !== null);
   return history;
+}
+
+async function wholeFilled(caller: Caller, entry: QueryEntry, span: Span, fill: Fill, reader: ResultReader) {
+  const page = { fill, after: null, limit: limits.filledRowsMax, characters: limits.tableCharactersMax };
+  const { results, next } = await filledResults(caller, entry, span, page, reader);
+  if (next !== null) throw tooLarge();
+  return results;
 }
 
 function tooLarge(): Failure {

@@ -1,4 +1,4 @@
-import { mergePresence } from "../../folds/presence.ts";
+import { mergePresence, untold } from "../../folds/presence.ts";
 import { storedDerivedPlan } from "../../folds/query-set.ts";
 import { limits } from "../../protocol/limits.ts";
 import type { DerivedQueryWork, JoinWork, WindowRows } from "../../protocol/messages/operators.ts";
@@ -110,14 +110,16 @@ export class WindowEvaluator {
     const status: Omit<EvaluatedWindow, "flags" | "output"> = { empty: true, complete: true, work: 0 };
     const flags = new Set<Flag>();
     const parsed = (function* () {
-      let rows = 0;
+      let [rows, lacksPresence] = [0, false];
       for (const { start, inputs } of inputWindows) {
         for (const input of inputs.filter((each) => each !== undefined)) {
           status.complete &&= input.complete;
           status.work += input.json.length;
           for (const flag of input.flags) flags.add(flag);
           if (input.presence) status.presence = mergePresence(status.presence ?? [], input.presence);
+          else lacksPresence ||= !input.empty;
         }
+        if (lacksPresence && status.presence) status.presence = mergePresence(status.presence, [untold]);
         const empty = inputs.every((input) => input?.empty ?? true);
         status.empty &&= empty;
         if (empty && (rollsUp || lag)) continue;

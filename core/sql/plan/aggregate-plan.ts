@@ -1,6 +1,7 @@
 import { groupingCost } from "../cost.ts";
 import { Scope } from "../evaluate/cursor.ts";
 import { finisher } from "../evaluate/finish.ts";
+import { beforeFill } from "../fill/widen.ts";
 import { canonical, canonicalOrderBy } from "../parse/canonical.ts";
 import type { Statement } from "../parse/statement.ts";
 import { refuseStars } from "./column-checks.ts";
@@ -34,6 +35,7 @@ export function planAggregate(
   ].join("");
   const values = [...keys, ...calls, ...outputs, ...orderBy.map(({ expression }) => expression)];
   const cost = groupingCost([where], grouping, columns);
+  const made = beforeFill(statement, grouping, columns);
 
   return {
     kind: "aggregate",
@@ -64,6 +66,7 @@ export function planAggregate(
     limit,
     fill: statement.fill?.with,
     measures,
-    finish: finisher(grouping, columns, limit, cost.row),
+    grouping,
+    finish: finisher(made.grouping, made.columns, made.limit, cost.row),
   };
 }

@@ -5,6 +5,7 @@ import type { Paning, Windowing } from "../../windows/bounds.ts";
 import type { QueryCost, StepMeter } from "../cost.ts";
 import type { Expression, Type } from "../parse/expression.ts";
 import type { Fill } from "../parse/statement.ts";
+import type { Grouping } from "./grouping.ts";
 import type { Measure } from "./measure.ts";
 
 export type { Json };
@@ -58,8 +59,9 @@ export interface AggregatePlan extends PlanBase {
   /** For each of `groupBy`, the positions of the columns that are that key. */
   readonly keyPositions: readonly (readonly number[])[];
   readonly limit: number | undefined;
-  /** Only SQL that is asked once may have one. */
+  /** Only SQL that is asked once may have one. `finish` then gives rows as `beforeFill` says. */
   readonly fill: Fill | undefined;
+  readonly grouping: Grouping;
   /** The summaries to keep for each group, each listed once. */
   readonly measures: readonly Measure[];
   /** The result of a window. `partial` holds at least this plan's measures; undefined stands for no readings. */

@@ -1,5 +1,4 @@
-import type { Column } from "../../plan/derived/column-resolver.ts";
-import type { Tuple } from "../../plan/derived/plan.ts";
+import type { Column, Tuple } from "../../plan/derived/plan.ts";
 import { getColumn, type Json, type QueryOutput } from "../../plan/plan.ts";
 import type { Frame } from "../operations/operation.ts";
 

@@ -1,20 +1,9 @@
 import { append, getOrCreate } from "../../../lists.ts";
 import { excerpt, invalid, SqlError } from "../../error.ts";
-import { indexOfName, type Slot, type Type } from "../../parse/expression.ts";
+import { indexOfName, type Slot } from "../../parse/expression.ts";
 import type { Join, Name, Star, Table } from "../../parse/statement.ts";
 import { suggest } from "../../suggest.ts";
-import type { Shape } from "./plan.ts";
-
-/** A column of one term. There is one object for each, so they compare by identity. */
-export interface Column {
-  readonly term: number;
-  readonly name: string;
-  readonly type: Type;
-  /** Set for the `time` of a LEFT JOIN's right side, which is NULL where that term matched nothing. */
-  readonly startOf?: number;
-  /** Set if it is a hidden column that holds a LAG. */
-  readonly lag?: { readonly of: Column; readonly rows: number };
-}
+import type { Column, Shape } from "./plan.ts";
 
 /** What `time` means where no input has a column of that name. It belongs to no term. */
 export const windowStart: Column = { term: -1, name: "time", type: "time" };

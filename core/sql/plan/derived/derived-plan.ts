@@ -1,10 +1,11 @@
 import { groupingCost, longestText, type QueryCost, StepMeter, stepsOf } from "../../cost.ts";
-import { invalid } from "../../error.ts";
+import { invalid, SqlError } from "../../error.ts";
 import { groupCollector } from "../../evaluate/derived/group-collector.ts";
 import { rowCollector } from "../../evaluate/derived/row-collector.ts";
 import { type Collector, TupleFrame } from "../../evaluate/derived/tuple-frame.ts";
 import { evaluator } from "../../evaluate/evaluate.ts";
 import { commonType } from "../../evaluate/operations/operation.ts";
+import { beforeFill } from "../../fill/widen.ts";
 import { canonical, canonicalOrderBy } from "../../parse/canonical.ts";
 import type { Expression } from "../../parse/expression.ts";
 import { substitute } from "../../parse/nodes.ts";
@@ -33,6 +34,11 @@ export function planDerived(written: readonly Statement[], shapes: ReadonlyMap<s
   const last = statements.at(-1)!;
   const [lagged] = statements.flatMap(lagsIn);
   if (lagged && isUnion) throw lagOfSeveral("a UNION ALL", lagged);
+  const fill = statements.find((statement) => statement.fill)?.fill;
+  if (fill && isUnion) {
+    const message = "FILL cannot stand in a UNION ALL. Make the union a query, and use FILL over that.";
+    throw new SqlError("sql_unsupported", message, fill.offset);
+  }
   const selects = (isUnion ? branchesOf(statements) : statements).map((statement) =>
     bindSelect(statement, [statement.from, ...statement.joins].map(shapeOf)),
   );
@@ -59,11 +65,12 @@ export function planDerived(written: readonly Statement[], shapes: ReadonlyMap<s
   const limit = union ? undefined : last.limit;
   const keepsOrder = isUnion || (last.joins.length === 0 && last.orderBy.length === 0);
   const costs = selects.map((select) => costOf(select, columns, union?.orderBy));
-  const collectors = selects.map((select, index) =>
-    select.groups
-      ? groupCollector(select, columns, limit, costs[index]!.row)
-      : rowCollector(select, columns, limit, keepsOrder ? [] : tiePositions, costs[index]!.row),
-  );
+  const collectors = selects.map((select, index) => {
+    const { row } = costs[index]!;
+    if (!select.groups) return rowCollector(select, columns, limit, keepsOrder ? [] : tiePositions, row);
+    const made = beforeFill({ fill: last.fill, limit }, select.grouping, columns);
+    return groupCollector({ ...select, grouping: made.grouping }, made.columns, made.limit, row);
+  });
   const begin = outputOpener(selects, costs, collectors, union?.arrange);
 
   return {
@@ -83,6 +90,10 @@ export function planDerived(written: readonly Statement[], shapes: ReadonlyMap<s
     rollsUp: rollUp !== undefined,
     groups: !isUnion && first.groups,
     branches: selects.map(({ branch }) => branch),
+    selects,
+    ordered: last.orderBy.length > 0,
+    limit: last.limit,
+    fill: last.fill?.with,
     uses: usesOf(selects),
     lag: first.lag,
     begin,

@@ -1,6 +1,6 @@
 import { type Grouping, keyPositions } from "../grouping.ts";
-import type { Column, ColumnResolver } from "./column-resolver.ts";
-import type { Shape } from "./plan.ts";
+import type { ColumnResolver } from "./column-resolver.ts";
+import type { Column, Shape } from "./plan.ts";
 import { slotsIn } from "./pushdown.ts";
 
 /** The outputs of one SELECT that identify its rows. */

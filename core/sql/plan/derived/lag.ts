@@ -3,8 +3,8 @@ import { excerpt, invalid, SqlError } from "../../error.ts";
 import { type Call, type Expression, type Literal, type Reference, subexpressionsOf } from "../../parse/expression.ts";
 import { expressionsOf, type Statement } from "../../parse/statement.ts";
 import { getColumn, setColumn } from "../plan.ts";
-import { type Column, type ColumnResolver, windowStart } from "./column-resolver.ts";
-import type { Lag, Shape } from "./plan.ts";
+import { type ColumnResolver, windowStart } from "./column-resolver.ts";
+import type { Column, Lag, Shape } from "./plan.ts";
 
 /* LAG is worked out before anything else: each input row gains a hidden column for each LAG that the query reads. */
 

@@ -5,8 +5,7 @@ import { canonical } from "../../parse/canonical.ts";
 import type { Expression } from "../../parse/expression.ts";
 import { substitute } from "../../parse/nodes.ts";
 import type { Conjunct } from "../../parse/statement.ts";
-import type { Column } from "./column-resolver.ts";
-import type { LeftMatch } from "./plan.ts";
+import type { Column, LeftMatch } from "./plan.ts";
 import { equalityOf, equatedPair, slotsIn } from "./pushdown.ts";
 
 /** The pairs of columns that a LEFT JOIN's conditions equate: one of an earlier term, and one of `term`. */

@@ -1,6 +1,8 @@
 import type { Windowing } from "../../../windows/bounds.ts";
 import type { StepMeter } from "../../cost.ts";
 import type { Type } from "../../parse/expression.ts";
+import type { Conjunct } from "../../parse/statement.ts";
+import type { Grouping } from "../grouping.ts";
 import type { AggregatePlan, Json, QueryOutput, Row } from "../plan.ts";
 
 /** The schema of a query's results. It is stored with the queries that read them, so it is plain JSON. */
@@ -18,7 +20,8 @@ export interface Shape {
 }
 
 /** A query whose FROM names queries. */
-export interface DerivedPlan extends Pick<AggregatePlan, "canonical" | "cost" | "columns" | "outputs"> {
+export interface DerivedPlan
+  extends Pick<AggregatePlan, "canonical" | "cost" | "columns" | "outputs" | "limit" | "fill"> {
   readonly kind: "derived";
   readonly shape: Shape;
   /** The window of all its inputs. Its own window is the same, unless it `rollsUp`. */
@@ -29,6 +32,9 @@ export interface DerivedPlan extends Pick<AggregatePlan, "canonical" | "cost" | 
   readonly groups: boolean;
   /** One for each SELECT of a UNION ALL. */
   readonly branches: readonly Branch[];
+  readonly selects: readonly BoundSelect[];
+  /** Whether it has an ORDER BY. */
+  readonly ordered: boolean;
   /** The columns that it reads, by input. New SQL for an input must keep them. */
   readonly uses: ReadonlyMap<string, readonly string[]>;
   /** Set if it uses LAG. It then has one input, whose rows must be given their earlier values before `finish`. */
@@ -49,6 +55,29 @@ export interface OpenOutput {
   /** Roughly, the size of the rows that it holds. Groups have a limit of their own, and are not counted. */
   readonly characters: number;
   finish(): QueryOutput;
+}
+
+/** One SELECT over queries, with its names bound. */
+export interface BoundSelect {
+  readonly branch: Branch;
+  /** What a tuple's frame holds, by slot. */
+  readonly read: readonly Column[];
+  /** The conditions of inner joins and WHERE, over a tuple's frame. */
+  readonly conjuncts: readonly Conjunct[];
+  readonly groups: boolean;
+  /** Its keys and its calls' arguments read a tuple's frame. Unless the SELECT `groups`, the keys are that frame. */
+  readonly grouping: Grouping;
+}
+
+/** A column of one term. There is one object for each, so they compare by identity. */
+export interface Column {
+  readonly term: number;
+  readonly name: string;
+  readonly type: Type;
+  /** Set for the `time` of a LEFT JOIN's right side, which is NULL where that term matched nothing. */
+  readonly startOf?: number;
+  /** Set if it is a hidden column that holds a LAG. */
+  readonly lag?: { readonly of: Column; readonly rows: number };
 }
 
 export interface Lag {

@@ -3,8 +3,7 @@ import { childrenOf, type Expression } from "../../parse/expression.ts";
 import { substitute } from "../../parse/nodes.ts";
 import type { Conjunct } from "../../parse/statement.ts";
 import { rowEvaluator } from "../row-filter.ts";
-import type { Column } from "./column-resolver.ts";
-import type { Equality, Term } from "./plan.ts";
+import type { Column, Equality, Term } from "./plan.ts";
 
 // Predicate pushdown: finds the filters and join keys in the conjuncts of WHERE, ON and USING. These may pass more than
 // the conjuncts do, since all are tested again at the end, but never less. `read` maps slots to columns.

@@ -2,29 +2,21 @@ import { call } from "../../parse/nodes.ts";
 import { refuseAggregates } from "../../parse/resolve-call.ts";
 import type { Conjunct, Statement } from "../../parse/statement.ts";
 import { checkColumnCounts, checkColumns, refuseStars } from "../column-checks.ts";
-import { bindGrouping, type Grouping, isGrouped } from "../grouping.ts";
-import { type Column, ColumnResolver } from "./column-resolver.ts";
+import { bindGrouping, isGrouped } from "../grouping.ts";
+import { ColumnResolver } from "./column-resolver.ts";
 import { type Keys, keysOfGroups, keysOfTuples } from "./keys.ts";
 import { checkLags, planLag } from "./lag.ts";
 import { leftMatchOf, pairsOf } from "./left-join.ts";
-import type { Branch, Lag, Shape, Term } from "./plan.ts";
+import type { BoundSelect, Lag, Shape, Term } from "./plan.ts";
 import { equalColumns, equalityOf, filterOf } from "./pushdown.ts";
 import { type Item, resolve, resolveClauses, resolveItems } from "./resolve.ts";
 
-/** One SELECT over queries, with its names bound. */
-export interface Select {
-  readonly branch: Branch;
-  /** What a tuple's frame holds, by slot. */
-  readonly read: readonly Column[];
-  /** The conditions of inner joins and WHERE, over a tuple's frame. */
-  readonly conjuncts: readonly Conjunct[];
+/** With what only the compiler needs. */
+export interface Select extends BoundSelect {
   /** The conditions of LEFT JOINs, by the term on the right. */
   readonly matches: ReadonlyMap<number, readonly Conjunct[]>;
   readonly lag: Lag | undefined;
   readonly items: readonly Item[];
-  readonly groups: boolean;
-  /** Its keys and its calls' arguments read a tuple's frame. Unless the SELECT `groups`, the keys are that frame. */
-  readonly grouping: Grouping;
   /** The slot that gives aggregates a row's source. */
   readonly sourceSlot: number | undefined;
   readonly keys: Keys;
