@@ -62,6 +62,8 @@ const timeColumn: Fault = {
     'An attribute cannot be called "time" or "source", which every reading has. Rename the column. To say when values begin to hold, use the parameter from.',
 };
 
+const totalsRow: Fault = { code: "bad_attribute", message: "The row is the total of those above it. Remove it." };
+
 /** Keeps each row as text, which takes a fraction of the memory that its values would. */
 class TableBuilder implements TableReader {
   readonly sourceNames: readonly string[];
@@ -70,6 +72,8 @@ class TableBuilder implements TableReader {
   readonly #names: string[] = [];
   readonly #indexOfKey = new Map<string, number>();
   readonly #rows = new Map<string, string>();
+  /** By the index of a name. */
+  readonly #sums: number[] = [];
   #header: readonly TableCell[] | undefined;
   #characters = 0;
 
@@ -105,12 +109,24 @@ class TableBuilder implements TableReader {
       if (values.has(index) && values.get(index) !== value) return conflict(source, field.key);
       values.set(index, value);
     }
+    if (this.#header && this.#isTotal(source, values)) return totalsRow;
     this.#keep(source, JSON.stringify([...values].flat()));
     return undefined;
   }
 
   finish(): Table {
     return { names: this.#names, rows: [...this.#rows].sort(([left], [right]) => (left < right ? -1 : 1)) };
+  }
+
+  /** Whether a row adds up those above it. If not, it is added to their sums. */
+  #isTotal(source: string, values: Map<number, Value>): boolean {
+    const given = [...values].filter(([, value]) => value !== null);
+    const isSum = ([index, value]: [number, Value]) =>
+      typeof value === "number" && Math.abs(value - (this.#sums[index] ?? Number.NaN)) <= 1e-9 * Math.abs(value);
+    if (/^((grand )?totals?|sum):?$/i.test(source) && given.length > 0 && given.every(isSum)) return true;
+    for (const [index, value] of given)
+      if (typeof value === "number") this.#sums[index] = (this.#sums[index] ?? 0) + value;
+    return false;
   }
 
   #valueOf({ type, number, text }: TableCell): Value {

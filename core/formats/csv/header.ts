@@ -42,7 +42,7 @@ export function findTable(bytes: Uint8Array, options: DecodeOptions, roles: Fiel
   let best: { delimiter: string; rows: SampleRow[]; header: SampleRow; score: number } | undefined;
   for (const delimiter of candidates.length > 0 ? candidates : [","]) {
     const rows = sample(new CsvScanner(head, delimiter, start), sampleRowsMax);
-    const header = chooseHeader(rows, roles);
+    const header = options.table ? chooseTableHeader(rows, roles) : chooseHeader(rows, roles);
     if (header === undefined) continue;
     const splitRows = rows.filter(({ texts }) => texts.length > 1).length;
     const score = splitRows + (header.texts.length > 1 && namesRole(header.texts, roles) ? sampleRowsMax : 0);
@@ -127,6 +127,13 @@ function chooseHeader(sampled: SampleRow[], roles: FieldRoles): SampleRow | unde
     rows.find(isWide) ??
     sampled[0]
   );
+}
+
+/** A table may have no numbers to tell its rows from a title, but its header must name the source. */
+function chooseTableHeader(rows: SampleRow[], roles: FieldRoles): SampleRow | undefined {
+  const [chosen, width] = [chooseHeader(rows, roles), usualWidth(rows)];
+  if (chosen && namesRole(chosen.texts, roles)) return chosen;
+  return rows.find(({ texts }) => texts.length >= width && namesRole(texts, roles) && !texts.some(isData)) ?? chosen;
 }
 
 /** The most common width among rows of several cells, or the greater of two that tie. 1 if such rows are rare. */

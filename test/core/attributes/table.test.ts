@@ -38,6 +38,10 @@ test("the stream's settings apply where a table may share them", () => {
   expect(read("a,oslo", { columns: ["id", "site"], sourceField: "id" })).toEqual([{ source: "a", site: "oslo" }]);
 });
 
+test("a title as wide as a table of text is not its header, and a meter may be called Total", () => {
+  expect(read("Meters,by Ann\nsource,site\nTotal,oslo")).toEqual([{ source: "Total", site: "oslo" }]);
+});
+
 test("a code with leading zeros stays text", () => {
   expect(read("source,zip,n\na,0150,0")).toEqual([{ source: "a", zip: "0150", n: 0 }]);
 });
@@ -47,6 +51,7 @@ test.each([
   ["source,device,site\na,x,oslo\n,y,rome", /^400 Line 3: The row has no "source"/],
   ["source,site\na,oslo\na,rome", /^400 Line 3: "a" is given two values of "site"/],
   ['{"source": "a", "site": 1, "Site": 2}', /^400 Line 1: "a" is given two values/],
+  ["source,area\na,1.1\nb,2.2\nTotal,3.3", /^400 Line 4: The row is the total/],
   ["source,time,site\na,2026-01-01,oslo", /^400 .* use the parameter from/],
   ["source,site\na,oslo\nb,rome,italy\nc,bern", /^400 Line 3: The row has 3 cells for 2 columns/],
   [JSON.stringify({ source: "a", note: "x".repeat(70_000) }), /^413 /],
