@@ -70,6 +70,8 @@ export interface Aggregate<State extends Summary = Summary> {
   readonly summary: SummaryKind<State>;
   /** "argument": one of the argument's own values. */
   readonly gives: "number" | "text" | "boolean" | "list" | "argument";
+  /** The type that its last argument must have to count, if the summary checks that itself. Others get a warning. */
+  readonly expects?: "number" | "boolean";
   /** The work of `result` in steps of about ten nanoseconds, if that is far more than reading the state. */
   readonly resultSteps?: number;
   /** For a list: whether `result` leaves values out because of a size limit. */

@@ -1,13 +1,16 @@
 import { isSeriesKind } from "../series/summary.ts";
 import type { Aggregate, SummaryKind } from "./aggregate.ts";
+import { argMax, argMin } from "./built-in/arg-extreme.ts";
 import { distinctValues } from "./built-in/array-agg.ts";
+import { boolAnd, boolOr } from "./built-in/booleans.ts";
 import { count } from "./built-in/count.ts";
 import { distinctCount } from "./built-in/count-distinct.ts";
 import { changes, delta, increase, rate } from "./built-in/counters.ts";
 import { first, last } from "./built-in/first-last.ts";
 import { duration, integral, timeAverage } from "./built-in/held.ts";
 import { maximum, minimum } from "./built-in/min-max.ts";
-import { median, percentile } from "./built-in/quantiles.ts";
+import { continuousPercentile, median, percentile } from "./built-in/quantiles.ts";
+import { correlation, slope } from "./built-in/regression.ts";
 import { average, mean, sum } from "./built-in/sum.ts";
 import { topK } from "./built-in/top-k.ts";
 import { standardDeviation, variance } from "./built-in/variance.ts";
@@ -37,6 +40,13 @@ export const builtInAggregates: readonly Aggregate[] = [
   distinctValues,
   median,
   percentile,
+  continuousPercentile,
+  argMin,
+  argMax,
+  boolOr,
+  boolAnd,
+  correlation,
+  slope,
 ];
 
 export const everyAggregate: readonly Aggregate[] = [...builtInAggregates, ...customAggregates];

@@ -10,7 +10,7 @@ import { planDerived } from "./plan/derived/derived-plan.ts";
 import type { DerivedPlan, Shape } from "./plan/derived/plan.ts";
 import { planFilter } from "./plan/filter-plan.ts";
 import type { AggregatePlan, Plan } from "./plan/plan.ts";
-import { planRowFilter, type RowFilter } from "./plan/row-filter.ts";
+import { planRowFilter, type RowFilter, zoneOf } from "./plan/row-filter.ts";
 import { planWindow } from "./plan/window.ts";
 
 export type Compiled<T> =
@@ -36,7 +36,7 @@ export function parseOverStream(sql: string) {
   checkColumns(statement);
   const lagged = expressionsOf(statement)
     .flatMap(subexpressionsOf)
-    .find((part) => part.kind === "call" && part.name === "LAG");
+    .find((part) => part.kind === "call" && part.name.startsWith("LAG"));
   if (lagged) throw misplacedLag(lagged.offset);
   refuseAggregates(statement.where, "in WHERE, which sees one reading at a time. Use HAVING");
   const { line, column } = locate(sql, statement.from.offset);
@@ -63,7 +63,7 @@ export function compileDerived(sql: string, shapes: ReadonlyMap<string, Shape>):
 
 /** A condition over the output columns of `plan`. A row passes if it is TRUE. */
 export function compileRowFilter(where: string, plan: AggregatePlan | DerivedPlan): Compiled<RowFilter> {
-  return catchSqlError(where, () => planRowFilter(parseExpression(where), plan));
+  return catchSqlError(where, () => planRowFilter(parseExpression(where, zoneOf(plan)), plan));
 }
 
 export function catchSqlError<T>(text: string, build: () => T): Compiled<T> {
@@ -75,8 +75,27 @@ export function catchSqlError<T>(text: string, build: () => T): Compiled<T> {
   }
 }
 
+/** Refuses what picks among a stream's stored readings, for SQL that does not list those. */
+export function refusePicking({ firstPer, lastOffset }: Statement): void {
+  const only = "works only in SQL that lists a stream's readings, through /v1/sql.";
+  if (firstPer) {
+    const instead = "Here write LAST(x) or ARG_MAX(x, y), with GROUP BY source.";
+    throw new SqlError("sql_unsupported", `${firstPer.form} ${only} ${instead}`, firstPer.offset);
+  }
+  if (lastOffset === undefined) return;
+  throw new SqlError("sql_unsupported", `A negative LIMIT ${only} Here write ORDER BY … DESC LIMIT 10.`, lastOffset);
+}
+
 /** Refuses what has a meaning only in SQL that is asked once. */
-function refuseIfOnlyOnce({ fill }: Statement): void {
+function refuseIfOnlyOnce(statement: Statement): void {
+  refusePicking(statement);
+  const { fill, across, clauses } = statement;
+  if (across?.limit !== undefined) {
+    const message =
+      "This LIMIT counts rows across windows, which works only through /v1/sql. For so many rows of each window, " +
+      "write WINDOW 5m in place of the bucket. For the newest results, read this query with order=desc and limit=.";
+    throw new SqlError("sql_unsupported", message, clauses.find(({ name }) => name === "LIMIT")!.offset);
+  }
   if (!fill) return;
   const message =
     "FILL works only in SQL that is asked once, through /v1/sql. Leave it out here, and read this query's results with fill=null, fill=previous, fill=linear or fill=0.";

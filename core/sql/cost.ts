@@ -2,7 +2,8 @@ import type { Json } from "../aggregates/aggregate.ts";
 import { limits } from "../protocol/limits.ts";
 import { excerpt } from "./error.ts";
 import { textsBesideNumbers, unquotedOperands } from "./evaluate/unquoting.ts";
-import type { Call, Chain, Expression } from "./parse/expression.ts";
+import { type Call, type Chain, type Expression, isTimeType } from "./parse/expression.ts";
+import { operationOf } from "./parse/nodes.ts";
 import type { Grouping } from "./plan/grouping.ts";
 
 /*
@@ -102,12 +103,32 @@ const rates: Record<string, typeof usualRate> = {
   "CAST AS INTEGER": { call: 15, character: 0.5 },
   "CAST AS BOOLEAN": { call: 10, character: 0 },
   "CAST AS TEXT": { call: 15, character: 0 },
+  "||": { call: 10, character: 0.25 },
+  TRIM: { call: 30, character: 4 },
+  LTRIM: { call: 30, character: 4 },
+  RTRIM: { call: 30, character: 4 },
+  REPLACE: { call: 30, character: 3 },
+  SPLIT_PART: { call: 30, character: 3 },
+  ...Object.fromEntries(
+    ["SIN", "COS", "TAN", "ASIN", "ACOS", "ATAN", "ATAN2", "LOG10", "LOG2", "MOD"].map((name) => [
+      name,
+      { call: 12, character: 0.25 },
+    ]),
+  ),
+  EXTRACT: { call: 40, character: 0.25 },
+  STRFTIME: { call: 40, character: 10 },
+  "CAST AS DATE": { call: 120, character: 0.25 },
+  "AT TIME ZONE": { call: 150, character: 0.25 },
   "IS NULL": { call: 2, character: 0 },
   COALESCE: { call: 2, character: 0 },
   "CASE WHEN": { call: 2, character: 0 },
 };
-const comparisons = new Set(["=", "<>", "<", "<=", ">", ">=", "BETWEEN", "IN", "NULLIF", "CASE"]);
+const comparisons = new Set(["=", "<>", "<", "<=", ">", ">=", "BETWEEN", "IN", "NULLIF", "CASE", "IS DISTINCT FROM"]);
+/** Reading or writing a time as text. */
 const isoTimeSteps = 100;
+/** Finding a zone's offset on a day that is not cached. */
+const zoneLookupSteps = 5000;
+const timestampSize: Size = { fixed: 29, copies: 0 };
 /** Reading text as a number. */
 const unquotingRate = { call: 20, character: 1 };
 /** Text in the SQL costs extra, since its author could choose slow characters, such as letters beyond ASCII. */
@@ -170,6 +191,11 @@ export class CostEstimator {
       expression.kind === "call" || expression.kind === "chain"
         ? this.#apply(expression)
         : ((expression.kind === "slot" ? this.#sizes[expression.index] : undefined) ?? givenSize);
+    if (expression.type === "timestamp") {
+      // It is written once, and mostly read again.
+      this.#steps += 2 * isoTimeSteps;
+      return timestampSize;
+    }
     return ["number", "boolean", "time"].includes(expression.type) ? numberSize : size;
   }
 
@@ -185,11 +211,37 @@ export class CostEstimator {
     this.#steps += call + operands.length;
     this.#unquote(expression, sizes, isLookup);
 
-    if (name === "LIKE") this.#match(sizes[0]!, operands[1]!, sizes[1]!);
+    if (name && operationOf(name).takes(0, operands.length) === "time") return this.#onTime(name, operands, sizes);
+    if (name === "ILIKE") this.#scan(sizes[0]!, rates.LOWER!.character);
+    if (name === "LIKE" || name === "ILIKE") this.#match(sizes[0]!, operands[1]!, sizes[1]!);
     else if (comparisons.has(name) && !isLookup) this.#compare(operands, sizes);
     else for (const size of sizes) if (size !== numberSize) this.#scan(size, character);
 
-    return combined(sizes, name === "CONCAT" ? (left, right) => left + right : Math.max);
+    if (name === "REPLACE") return this.#replaced(sizes, operands[1]!);
+    return combined(sizes, name === "CONCAT" || name === "||" ? (left, right) => left + right : Math.max);
+  }
+
+  /** Each stretch of the text that is as long as the one sought may become the replacement. */
+  #replaced([text, , replacement]: readonly Size[], sought: Expression): Size {
+    const soughtLength = sought.kind === "literal" ? Math.max(1, String(sought.value).length) : 1;
+    const growth = Math.max(1, charactersIn(replacement!) / soughtLength);
+    const size = combined([{ fixed: text!.fixed * growth, copies: text!.copies * growth }], Math.max);
+    // With a replacement that is read from a field, growth is by its real length, up to the limit on a text.
+    const bounded =
+      replacement!.copies > 0 ? { ...size, copies: Math.max(size.copies, Math.sqrt(limits.textBytesMax)) } : size;
+    this.#scan(bounded, usualRate.character);
+    return bounded;
+  }
+
+  /** Readings come day by day, but a time that the SQL computes may fall on a different day each time. */
+  #onTime(name: string, [subject, zone, format]: readonly Expression[], [subjectSize]: readonly Size[]): Size {
+    if (subject!.type === "any" || subject!.type === "text") this.#steps += isoTimeSteps;
+    this.#scan(subjectSize!, usualRate.character);
+    if (zone?.kind === "literal" && zone.value !== "UTC" && !followsReadings(subject!)) this.#steps += zoneLookupSteps;
+    const formatLength = name === "STRFTIME" && format?.kind === "literal" ? String(format.value).length : 0;
+    this.#steps += formatLength * rates.STRFTIME!.character;
+    // The longest that a code of two characters gives is ten.
+    return { fixed: Math.max(10, 5 * formatLength), copies: 0 };
   }
 
   /** The cost of parsing numbers in quotes. A constant is parsed once, and so is a field that is needed as a number. */
@@ -223,7 +275,7 @@ export class CostEstimator {
       const sides = [subject!, other];
       if (subjectSize !== numberSize) this.#scan(subjectSize!, usualRate.character);
       if (other.kind !== "literal" && sizes[index] !== numberSize) this.#scan(sizes[index]!, usualRate.character);
-      const readsTime = sides.some(({ type }) => type === "time");
+      const readsTime = sides.some(isTimeType);
       if (readsTime && sides.some(({ kind, type }) => kind !== "literal" && (type === "any" || type === "text")))
         this.#steps += isoTimeSteps;
     }
@@ -237,6 +289,23 @@ export class CostEstimator {
     this.#steps += pieces ? 4 * pieces.length + characters / 4 : 60 * characters;
     this.#scan(text, Math.min(sought, charactersIn(text)) * usualRate.character);
   }
+}
+
+/** Whether a time is one that a reading has, or lies a fixed way from one. */
+function followsReadings(time: Expression): boolean {
+  if (time.kind === "chain")
+    return (
+      time.operands.length === 2 &&
+      time.operands[1]!.kind === "literal" &&
+      time.type === "time" &&
+      followsReadings(time.operands[0]!)
+    );
+  if (time.kind !== "call" || time.operands.length === 0) return true;
+  return (
+    time.type === "timestamp" &&
+    operationOf(time.name).takes(0, time.operands.length) === "time" &&
+    followsReadings(time.operands[0]!)
+  );
 }
 
 const keySteps = 220;

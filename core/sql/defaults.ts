@@ -1,5 +1,6 @@
 import { formatTime } from "../protocol/time.ts";
 import { type Compiled, catchSqlError } from "./compile.ts";
+import { isNow } from "./parse/calls/time-calls.ts";
 import { subexpressionsOf } from "./parse/expression.ts";
 import { parseQuery, statementEnd } from "./parse/parse.ts";
 import { defaultMaxGapMs, expressionsOf } from "./parse/statement.ts";
@@ -32,7 +33,7 @@ export function statedIn(sql: string): Compiled<Stated> {
       timezone: timeZone?.name,
       maxGapMs: maxGap?.ms,
       holds: parts.some((part) => part.kind === "aggregate" && part.aggregate.summary.holds === true),
-      needsNow: now === undefined && parts.some((part) => part.kind === "call" && part.name === "NOW"),
+      needsNow: now === undefined && parts.some(isNow),
     };
   });
 }
@@ -45,8 +46,13 @@ export function withDefaults(sql: string, { timezone, maxGapMs, nowMs }: Default
   const stated = statedIn(sql);
   if (!stated.ok) return stated;
   const { value } = stated;
+  const { clauses: written, alignedTo } = parseQuery(sql).at(-1)!.original!;
+  // Right after ALIGN TO CALENDAR, a zone is only that of the windows.
+  const times = written.at(-1)?.name === "ALIGN TO" && !alignedTo ? 2 : 1;
   const clauses = [
-    value.timezone === undefined && timezone !== "UTC" && ` TIME ZONE '${timezone.replaceAll("'", "''")}'`,
+    value.timezone === undefined &&
+      timezone !== "UTC" &&
+      ` TIME ZONE '${timezone.replaceAll("'", "''")}'`.repeat(times),
     value.maxGapMs === undefined && value.holds && maxGapMs !== defaultMaxGapMs && ` MAX GAP ${exactly(maxGapMs)}`,
     value.needsNow && nowMs !== undefined && ` NOW '${formatTime(nowMs)}'`,
   ];

@@ -33,8 +33,8 @@ export function fencedSql(sql: string, fence: string): Compiled<string> {
   // One WHERE would leave the other inputs of a join or a UNION ALL unfenced.
   const refusal = (form: string) => `A token with a where reads one stream, so it cannot use ${form}.`;
   return catchSqlError(sql, () => {
-    const { start, end, condition } = whereClauseOf(sql, parseSingleInput(sql, refusal));
-    return `${sql.slice(0, start)} WHERE ${fencedWhere(condition, fence)} ${sql.slice(end)}`;
+    const { start, end, written } = whereClauseOf(sql, parseSingleInput(sql, refusal));
+    return `${sql.slice(0, start)} WHERE ${fencedWhere(written, fence)} ${sql.slice(end)}`;
   });
 }
 

@@ -1,15 +1,18 @@
-import { type Compiled, catchSqlError, parseOverStream } from "./compile.ts";
+import { type Compiled, catchSqlError, parseOverStream, refusePicking } from "./compile.ts";
 import { reference } from "./parse/nodes.ts";
 import { parseQuery } from "./parse/parse.ts";
 import type { Statement } from "./parse/statement.ts";
+import { orderingAcross } from "./plan/across-windows.ts";
 import { planAggregate } from "./plan/aggregate-plan.ts";
 import { windowStartName } from "./plan/derived/column-resolver.ts";
 import { planDerived } from "./plan/derived/derived-plan.ts";
 import type { DerivedPlan, Shape } from "./plan/derived/plan.ts";
+import { withInputZone } from "./plan/derived/zone.ts";
 import { isGrouped } from "./plan/grouping.ts";
 import { type ListingPlan, planListing } from "./plan/listing-plan.ts";
 import type { AggregatePlan } from "./plan/plan.ts";
 import { planWindow } from "./plan/window.ts";
+import { withImpliedKeys } from "./rewrite/group-keys.ts";
 
 /* Compiles SQL that is asked once. Stored readings have an end, so they can be aggregated and ordered with no WINDOW. */
 
@@ -26,7 +29,12 @@ export function compileOnce(sql: string): Compiled<OncePlan> {
     const { statement, origin } = parseOverStream(sql);
     const { window } = statement;
     if (!isGrouped(statement)) return { ...planListing(sql, statement), ...origin };
-    const plan = planAggregate(statement, window ? planWindow(window, statement.timeZone?.name) : daily);
+    refusePicking(statement);
+    orderingAcross(statement);
+    const plan = planAggregate(
+      withImpliedKeys(statement),
+      window ? planWindow(window, statement.timeZone?.name) : daily,
+    );
     return { ...plan, ...origin, whole: !window };
   });
 }
@@ -41,7 +49,11 @@ export interface OnceDerivedPlan extends DerivedPlan {
 /** As `compileDerived`, for a plan that may be given many input windows at once. */
 export function compileDerivedOnce(sql: string, shapes: ReadonlyMap<string, Shape>): Compiled<OnceDerivedPlan> {
   return catchSqlError(sql, () => {
-    const statements = parseQuery(sql);
+    const statements = withInputZone(parseQuery(sql), ({ name }) => shapes.get(name) ?? {});
+    for (const statement of statements) {
+      refusePicking(statement);
+      orderingAcross(statement);
+    }
     if (statements.some(isGrouped)) return { ...planDerived(statements, shapes), lists: false, rowsNeeded: undefined };
     const stamped = statements.map(withWindowStart);
     const last = stamped.at(-1)!;

@@ -53,7 +53,7 @@ export async function* windowResults(
 ): AsyncGenerator<string> {
   for await (const { span: window, aggregates } of windowsOf(aggregation, span)) {
     const { from: start, to: end } = window;
-    const output = finish(aggregation, aggregates);
+    const output = finish(aggregation, aggregates, start);
     const flags: Flag[] = missing.touches(window) ? ["started_midway"] : [];
     flags.push(...flagsOf(output));
     const { complete } = aggregation.view;
@@ -109,10 +109,14 @@ function panesOf(aggregation: Aggregation) {
 }
 
 /** One result has the limit that a live query's has, and counts against the whole answer's too. */
-function finish(aggregation: Aggregation, aggregates: PartialAggregate | PlacedWindow | undefined): QueryOutput {
+function finish(
+  aggregation: Aggregation,
+  aggregates: PartialAggregate | PlacedWindow | undefined,
+  start?: number,
+): QueryOutput {
   const { reader, plan, meter, moves } = aggregation;
   const own = new StepMeter(resultStepsMaxOf(allowanceOf(reader.credential?.id), aggregates?.groupCount ?? 0));
-  const output = plan.finish(aggregates, own);
+  const output = plan.finish(aggregates, own, start);
   meter.spend(own.steps);
   if (!(aggregates instanceof PlacedWindow)) return output;
   addMoves(moves ?? {}, aggregates.moves);

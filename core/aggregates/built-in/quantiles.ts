@@ -77,6 +77,15 @@ class Histogram implements Summary {
     return values[index]!;
   }
 
+  get count(): number {
+    return this.#count;
+  }
+
+  /** The value at a position from 1 to `count`, in ascending order. */
+  at(rank: number): number {
+    return this.quantile(rank / this.#count)!;
+  }
+
   #flush(): void {
     if (this.#pending.length === 0) return;
     const values = Array.from(new Float64Array(this.#pending).sort());
@@ -136,4 +145,24 @@ export const median = numberAggregate("MEDIAN", Histogram, (histogram) => histog
 export const percentile: Aggregate<Histogram> = {
   ...numberAggregate("PERCENTILE", Histogram, (histogram, share) => histogram.quantile(share)),
   parameter: { expected: "a number from 0 to 1, such as 0.95", accepts: (share) => share >= 0 && share <= 1 },
+};
+
+export const continuousPercentile: Aggregate<Histogram> = {
+  ...percentile,
+  name: "PERCENTILE_CONT",
+  result(histogram, share) {
+    if (histogram.count === 0) return null;
+    const rank = 1 + share * (histogram.count - 1);
+    const [below, above] = [histogram.at(Math.floor(rank)), histogram.at(Math.ceil(rank))];
+    return below === above ? below : below * (1 - (rank % 1)) + above * (rank % 1);
+  },
+};
+
+/** InfluxQL's PERCENTILE, which is out of 100 and rounds its rank. SQL cannot call it by this name. */
+export const nearestRank: Aggregate<Histogram> = {
+  ...numberAggregate("PERCENTILE OF 100", Histogram, (histogram, percent) => {
+    const rank = Math.round((histogram.count * percent) / 100);
+    return rank === 0 ? null : histogram.at(rank);
+  }),
+  parameter: { expected: "a number from 0 to 100", accepts: (percent) => percent >= 0 && percent <= 100 },
 };

@@ -2,7 +2,7 @@ import { parseIsoTime } from "../../formats/time/iso.ts";
 import type { Value } from "../../protocol/data/reading.ts";
 import { fencedCondition } from "../../sql/evaluate/fence-mark.ts";
 import { parsePattern } from "../../sql/evaluate/operations/like.ts";
-import type { Call, Expression, Literal, Reference } from "../../sql/parse/expression.ts";
+import { type Call, type Expression, isTimeType, type Literal, type Reference } from "../../sql/parse/expression.ts";
 import { axisSpansOf } from "./axis.ts";
 import { allOf, anyOf, type Box, everything, within } from "./boxes.ts";
 import { coverOfCircle } from "./distance.ts";
@@ -54,6 +54,9 @@ function coverOfCall({ name, operands }: Call, outcome: boolean): Box[] {
     case "IS NULL":
       if (subject.kind !== "reference") return everything();
       return within(subject.name, outcome ? [null] : range(leastValue, null));
+    case "IS TRUE":
+    case "IS FALSE":
+      return outcome ? coverOf(subject, name === "IS TRUE") : everything();
     case "LIKE":
       return outcome ? coverOfLike(subject, others[0]!, others[1]) : everything();
     default:
@@ -66,6 +69,8 @@ function coverOfComparison(left: Expression, operator: Operator, right: Expressi
     return left.kind === "literal" ? coverOfComparison(right, mirrored[operator], left) : everything();
   }
   if (left.kind === "reference") {
+    // Beside a time, a field's text is read as one, and so may lie anywhere on its axis.
+    if (isTimeType(right) && left.type !== "time") return everything();
     const spans = formsOf(right, left).flatMap((value) => spansOf(operator, value));
     return within(left.name, axisSpansOf(left.name, spans));
   }
@@ -74,11 +79,11 @@ function coverOfComparison(left: Expression, operator: Operator, right: Expressi
 }
 
 /** The forms that the constant can take when compared with the field. Must agree with `comparer`. */
-function formsOf({ value, digits }: Literal, { type }: Reference): NonNullable<Value>[] {
+function formsOf({ value, digits, timeMs }: Literal, { type }: Reference): NonNullable<Value>[] {
   if (value === null) return [];
   if (type === "source" && typeof value === "number") return [digits ?? String(value)];
   // The planner has already refused text that is not a time.
-  if (type === "time" && typeof value === "string") return [parseIsoTime(value)!];
+  if (type === "time" && typeof value === "string") return [timeMs ?? parseIsoTime(value)!];
   return digits === undefined ? [value] : [value, digits];
 }
 

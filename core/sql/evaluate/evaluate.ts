@@ -3,7 +3,8 @@ import type { Chain, ChainOperator, Expression } from "../parse/expression.ts";
 import { operationOf } from "../parse/nodes.ts";
 import { fencedCondition } from "./fence-mark.ts";
 import type { Evaluate } from "./operations/operation.ts";
-import { unquotedOperands } from "./unquoting.ts";
+import { msOfTimestamp } from "./operations/time/clock.ts";
+import { takesTimestampsAsMs, unquotedOperands } from "./unquoting.ts";
 
 /** The slot of a field in the frame. With `unquotes`, that slot holds its numbers in quotes as numbers. */
 type SlotOf = (name: string, unquotes?: boolean) => number;
@@ -26,9 +27,12 @@ export function evaluator(expression: Expression, slotOf?: SlotOf, fenced = fals
       const { operands } = expression;
       const inFence = fenced || fencedCondition(expression) !== undefined;
       const unquotes = inFence ? [] : unquotedOperands(expression);
-      const evaluators = operands.map((operand, index) =>
-        unquotes[index] ? unquoter(operand, slotOf) : evaluator(operand, slotOf, inFence),
-      );
+      const evaluators = operands.map((operand, index): Evaluate => {
+        if (unquotes[index]) return unquoter(operand, slotOf);
+        const evaluate = evaluator(operand, slotOf, inFence);
+        const asMs = operand.type === "timestamp" && takesTimestampsAsMs(expression);
+        return asMs ? (frame) => msOfTimestamp(evaluate(frame)) : evaluate;
+      });
       if (expression.kind === "call") return operationOf(expression.name).build(evaluators, operands, inFence);
       if (expression.type === "boolean") return connective(expression.operators[0] === "OR", evaluators);
       return arithmetic(expression, evaluators);

@@ -1,10 +1,12 @@
 import type { Json, Summary } from "../../aggregates/aggregate.ts";
 import { type Cost, longestText, StepMeter, stepsOf } from "../cost.ts";
+import { find } from "../parse/expression.ts";
 import type { Grouping } from "../plan/grouping.ts";
 import { measureOf } from "../plan/measure.ts";
 import { type AggregatePlan, type QueryOutput, type Row, setColumn } from "../plan/plan.ts";
 import { evaluator } from "./evaluate.ts";
 import { finite } from "./operations/operation.ts";
+import { isWindowStart } from "./operations/time/time-operations.ts";
 import { sorter } from "./sort.ts";
 
 /** Builds what follows the grouping: aggregates' results, output columns, HAVING, ORDER BY and LIMIT. */
@@ -22,21 +24,21 @@ export function finisher(
   const keySlots = keys.map((_, slot) => slot);
   const sort = sorter(orderBy, limit, keySlots);
 
-  return (partial, meter = new StepMeter()) => {
+  return (partial, meter = new StepMeter(), start = undefined) => {
     const positions = partial?.positionsOf(measures) ?? [];
     const pick = (summaries: readonly Summary[]) => positions.map((position) => summaries[position]!);
     const { groups = [], other } = partial?.contents() ?? {};
 
-    const frames = groups.map(({ key, summaries }) => frameOf(key, pick(summaries), meter));
+    const frames = groups.map(({ key, summaries }) => frameOf(key, pick(summaries), meter, start));
     if (keys.length === 0 && groups.length === 0) {
       const empty = measures.map(({ summary, size }) => new summary(size));
-      frames.push(frameOf([], empty, meter));
+      frames.push(frameOf([], empty, meter, start));
     }
     const kept = having ? frames.filter((frame) => having(frame) === true) : frames;
     const rows = sort(kept).map((frame) => rowOf(frame, columns));
 
     const finished: QueryOutput = { rows, readingCount: partial?.readingCount ?? 0 };
-    if (other) finished.other = rowOf(frameOf(new Array(keys.length).fill(null), pick(other), meter), columns);
+    if (other) finished.other = rowOf(frameOf(new Array(keys.length).fill(null), pick(other), meter, start), columns);
     const isCut = (summaries: readonly Summary[]) =>
       lists.some(([index, { aggregate }]) => aggregate.isCut!(summaries[positions[index]!]!));
     if (lists.length > 0 && groups.some(({ summaries }) => isCut(summaries))) finished.listCut = true;
@@ -47,8 +49,11 @@ export function finisher(
 /** Builds a function that fills a group's frame from its key and summaries, and charges the meter for its row. */
 export function frameBuilder(grouping: Grouping, rowCost: Cost) {
   const outputs = grouping.outputs.map((output) => evaluator(output));
-  return (key: readonly Json[], summaries: readonly Summary[], meter: StepMeter): Json[] => {
-    const frame: Json[] = [...key];
+  const read = [...grouping.outputs, grouping.having, ...grouping.orderBy.map(({ expression }) => expression)];
+  const readsStart = read.some((expression) => expression && find(expression, isWindowStart));
+  return (key: readonly Json[], summaries: readonly Summary[], meter: StepMeter, start?: number): Json[] => {
+    const frame: Json[] & { start?: number | undefined } = [...key];
+    if (readsStart) frame.start = start;
     for (const [index, { aggregate, parameter }] of grouping.calls.entries()) {
       frame.push(finite(aggregate.result(summaries[index]!, parameter)));
     }

@@ -17,7 +17,7 @@ export function unquotedOperands(expression: Call | Chain): boolean[] {
   return operands.map((operand, index) => {
     if (!mayBeQuoted(operand)) return false;
     const wanted = takes(index, operands.length);
-    if (prefersNumbers || wanted === "number") return true;
+    if (prefersNumbers || wanted === "number" || wanted === "time") return true;
     return index === 0 ? meetsOnlyNumbers : wanted === "comparable" && operands[0]!.type === "number";
   });
 }
@@ -29,12 +29,19 @@ export function unquotedOperands(expression: Call | Chain): boolean[] {
 export function textsBesideNumbers(expression: Call | Chain): number[][] {
   if (expression.kind === "chain") return [];
   const { name, operands } = expression;
-  const mayBeNumber = ({ type }: Expression) => type === "number" || type === "time" || type === "any";
+  const mayBeNumber = ({ type }: Expression) => ["number", "time", "timestamp", "any"].includes(type);
   const meets = (text: number, number: number) =>
     mayBeQuoted(operands[text]!) && mayBeNumber(operands[number]!) ? [text] : [];
-  return (name === "NULLIF" ? [1] : comparedPositions(expression))
+  return (name === "NULLIF" || name === "IS DISTINCT FROM" ? [1] : comparedPositions(expression))
     .map((other) => [...meets(0, other), ...meets(other, 0)])
     .filter((texts) => texts.length > 0);
+}
+
+/** Whether the timestamps among its operands are to be turned into Unix ms before it sees them. */
+export function takesTimestampsAsMs(expression: Call | Chain): boolean {
+  return expression.kind === "chain"
+    ? expression.type !== "boolean"
+    : expression.name === "LEAST" || expression.name === "GREATEST";
 }
 
 /** Whether the expression could evaluate differently inside a token's `where`, which reads no text as a number. */

@@ -1,4 +1,4 @@
-import type { AggregateCall, Expression } from "./expression.ts";
+import { type AggregateCall, type Expression, isTimeType } from "./expression.ts";
 import type { Ordering } from "./statement.ts";
 
 /**
@@ -9,8 +9,9 @@ export function canonical(expression: Expression, spellName = (name: string) => 
   const spell = (part: Expression) => canonical(part, spellName);
   switch (expression.kind) {
     case "literal": {
-      const { value, digits } = expression;
-      return typeof value === "string" ? `'${value.replaceAll("'", "''")}'` : (digits ?? String(value));
+      const { value, digits, timeMs, type } = expression;
+      const text = typeof value === "string" ? `'${value.replaceAll("'", "''")}'` : (digits ?? String(value));
+      return isTimeType(expression) ? `${type} ${text}` : timeMs === undefined ? text : `${text}@${timeMs}`;
     }
     case "reference":
       return `"${spellName(expression.name).replaceAll('"', '""')}"`;

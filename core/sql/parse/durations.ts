@@ -15,7 +15,7 @@ const unitWords = {
   mo: ["month", "mon"],
   y: ["year", "yr"],
 };
-const unitsByWord = new Map(
+export const unitsByWord = new Map(
   Object.entries(unitWords).flatMap(([unit, words]) =>
     [unit, ...words, ...words.map((word) => `${word}s`)].map((word) => [word, unit] as const),
   ),

@@ -6,9 +6,10 @@ import type { Value } from "../../protocol/data/reading.ts";
 /**
  * What is known of a value before any reading is seen; it may always be NULL. A "source" is text that compares with
  * numbers, and a "time" is a number that compares with ISO text. A field's type is "any". The least or greatest of
- * "text" values has the type "text", though its value is a number if one of them is a number in quotes.
+ * "text" values has the type "text", though its value is a number if one of them is a number in quotes. A
+ * "timestamp", which time functions give, is ISO text that compares and calculates as the Unix ms that it spells.
  */
-export type Type = FieldType | "source" | "time" | "list" | "null" | "any";
+export type Type = FieldType | "source" | "time" | "timestamp" | "list" | "null" | "any";
 
 interface Node {
   readonly type: Type;
@@ -21,6 +22,8 @@ export interface Literal extends Node {
   readonly value: Value;
   /** An integer too long for a double, as written: readings hold those as text. */
   readonly digits?: string;
+  /** What this text means beside a time, if the query's zone makes that differ from what it means in UTC. */
+  readonly timeMs?: number | undefined;
 }
 
 /** A field, or the built-in `source` or `time` (those two always in lower case). */
@@ -62,6 +65,7 @@ export interface AggregateCall extends Node {
   readonly second?: Expression | undefined;
   /** 0 if the aggregate takes none. */
   readonly parameter: number;
+  readonly parameterOffset?: number | undefined;
   readonly filter: Expression | undefined;
   /** Written COUNT(*), which counts a stream's `time`. */
   readonly star: boolean;
@@ -95,9 +99,12 @@ export function equalityOfSlot(condition: Expression): { slot: number; value: Va
   if (condition.kind !== "call" || condition.name !== "=") return undefined;
   const column = condition.operands.find((operand) => operand.kind === "slot");
   const constant = condition.operands.find((operand) => operand.kind === "literal");
-  if (!column || !constant || column.type === "time" || constant.digits !== undefined) return undefined;
+  if (!column || !constant || isTimeType(column) || isTimeType(constant) || constant.digits !== undefined)
+    return undefined;
   return { slot: column.index, value: constant.value };
 }
+
+export const isTimeType = ({ type }: Pick<Expression, "type">) => type === "time" || type === "timestamp";
 
 /** Whether its value can be text that is read as a number. A source never is. */
 export function mayBeQuoted(expression: Expression): boolean {

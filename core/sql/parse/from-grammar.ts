@@ -3,12 +3,12 @@ import type { Expression } from "./expression.ts";
 import { ExpressionGrammar } from "./expression-grammar.ts";
 import { unquote } from "./lexer.ts";
 import type { Conjunct, Join, Name, Table } from "./statement.ts";
+import { otherJoins } from "./unsupported.ts";
 
-/** These are never aliases: read as one, LEFT would silently turn a left join into an inner join. */
-export const otherJoins = /^(LEFT|RIGHT|FULL|OUTER|NATURAL|SEMI|ANTI|ASOF|POSITIONAL)$/i;
 const links = /^(JOIN|INNER|CROSS|USING|ON|UNION|INTERSECT|EXCEPT)$/i;
 /** The first two tokens of the clauses whose first word could be an alias. */
-const clauseStarts = /^(TIME ZONE$|MAX GAP$|NOW '|FILL (NULL$|PREVIOUS$|LINEAR$|[-+.(\d]))/i;
+const clauseStarts =
+  /^(TIME ZONE$|MAX GAP$|SAMPLE BY$|QUALIFY ROW_NUMBER$|TZ \($|NOW '|FILL (NULL$|PREVIOUS$|LINEAR$|[-+.(\d]))/i;
 
 /** What stands between FROM and the clauses: inputs, their aliases and their joins. */
 export class FromGrammar extends ExpressionGrammar {
@@ -65,6 +65,7 @@ export class FromGrammar extends ExpressionGrammar {
 
   #atAlias(): boolean {
     const [word, next] = [this.LA(1).image, this.LA(2).image];
+    if (this.isAt("LATEST", "ON") && /^partition by$/i.test(`${this.LA(4).image} ${this.LA(5).image}`)) return false;
     return !links.test(word) && !otherJoins.test(word) && !clauseStarts.test(`${word} ${next}`);
   }
 

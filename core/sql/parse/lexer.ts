@@ -16,7 +16,8 @@ const softWords = [
 /** These are keywords only where a name cannot stand, so they also serve as a column's alias with no AS. */
 const linkingWords = [
   ...["JOIN", "INNER", "LEFT", "OUTER", "CROSS", "USING", "ON", "UNION", "ALL"],
-  ...["TIME", "ZONE", "MAX", "GAP", "FILL", "NOW"],
+  ...["TIME", "ZONE", "MAX", "GAP", "FILL", "NOW", "AT", "ILIKE", "PRECISION", "FIRST", "LAST", "WITHIN", "OVER"],
+  ...["PARTITION", "SAMPLE", "TO", "ALIGN", "CALENDAR", "LATEST", "QUALIFY", "TZ"],
 ] as const;
 
 type Keyword = (typeof reservedWords | typeof softWords | typeof linkingWords)[number];
@@ -51,6 +52,9 @@ export function createVocabulary() {
     number: define("number", "a number"),
     duration: define("duration", "a duration such as 30s, 5m or 1h"),
     comparison: define("comparison", "a comparison"),
+    match: define("match", "~"),
+    concatenation: define("concatenation", "||"),
+    cast: define("cast", "::"),
     sign: define("sign", "+ or -"),
     product,
     star: define("star", "*", product),
@@ -81,6 +85,9 @@ const lexemes: readonly Lexeme[] = [
   [/'([^']|'')*'(?!')/y, "text"],
   [/(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?(?![\w.])/iy, "number"],
   [/\d[\w.]*/y, "duration"],
+  [/=~|!?~\*?/y, "match"],
+  [/\|\|/y, "concatenation"],
+  [/::/y, "cast"],
   [/<>|[<>!=]=|[<>=]/y, "comparison"],
   [/[+-]/y, "sign"],
   [/\*/y, "star"],
@@ -94,8 +101,12 @@ const lexemes: readonly Lexeme[] = [
 /** An input's name may start with a digit, contain a minus or be a keyword, so it is lexed differently. */
 const lexemesAfterFrom: readonly Lexeme[] = [[/[\p{L}\p{N}_][\p{L}\p{N}_.-]*/uy, "word"], ...lexemes];
 
+/** InfluxQL writes a regular expression between slashes. */
+const lexemesAfterMatch: readonly Lexeme[] = [[/\/(?!\*)([^\\/\r\n]|\\.)*\//y, "text"], ...lexemes];
+
 /** After one of these, `join` is a field. */
-const beforeValue = /^(WHERE|AS|DISTINCT|AND|OR|NOT|CASE|WHEN|THEN|ELSE|BY|HAVING|BETWEEN|LIKE|ON|[-+*/%(,<>=!]+)$/i;
+const beforeValue =
+  /^(WHERE|AS|FROM|DISTINCT|AND|OR|NOT|CASE|WHEN|THEN|ELSE|BY|HAVING|BETWEEN|I?LIKE|ON|[-+*/%(,<>=!|]+)$/i;
 
 export function tokenize(sql: string, vocabulary: Vocabulary): IToken[] {
   const keywords: Partial<Record<string, TokenType>> = vocabulary.keywords;
@@ -108,15 +119,19 @@ export function tokenize(sql: string, vocabulary: Vocabulary): IToken[] {
       continue;
     }
     const [last, earlier] = [tokens.at(-1)?.tokenType, tokens.at(-2)];
-    const afterFrom = last === keywords.FROM && earlier?.tokenType !== keywords.AS;
+    // FROM also stands in EXTRACT, in IS DISTINCT FROM and in SAMPLE BY, where a value follows it.
+    const isOperator = earlier?.tokenType === keywords.DISTINCT && tokens.at(-3)?.tokenType !== keywords.AS;
+    const inExtract = tokens.at(-3)?.tokenType === vocabulary.open && /^extract$/i.test(tokens.at(-4)?.image ?? "");
+    const afterFrom: boolean =
+      last === keywords.FROM && earlier?.tokenType !== keywords.AS && !pastFrom && !isOperator && !inExtract;
     pastFrom = afterFrom || (pastFrom && last !== keywords.SELECT);
     const afterJoin =
       pastFrom &&
       last === keywords.JOIN &&
       (earlier!.tokenType === vocabulary.word || !beforeValue.test(earlier!.image));
-    const lexeme = (afterFrom || afterJoin ? lexemesAfterFrom : lexemes).find(([pattern]) =>
-      matchAt(pattern, sql, offset),
-    );
+    const candidates =
+      afterFrom || afterJoin ? lexemesAfterFrom : last === vocabulary.match ? lexemesAfterMatch : lexemes;
+    const lexeme = candidates.find(([pattern]) => matchAt(pattern, sql, offset));
     if (!lexeme) throw new SqlError("sql_syntax", explainStray(sql, offset), offset);
     const [pattern, kind] = lexeme;
     const image = matchAt(pattern, sql, offset)!;
@@ -143,7 +158,7 @@ function explainStray(sql: string, offset: number): string {
   if (character === "'") return "This text has no closing '.";
   if (character === '"') return 'This name has no closing ".';
   if (character === "/") return "This comment has no closing */.";
-  if (sql.startsWith("||", offset)) return "There is no || operator. Use CONCAT(a, b) or OR.";
-  if (sql.startsWith("::", offset)) return "There is no :: operator. Use CAST(x AS type).";
+  if (character === "^") return "There is no ^ operator. Use POWER(x, y).";
+  if (character === "$") return "There are no variables or parameters. Write the value itself.";
   return `Unexpected character ${JSON.stringify(character)}. Text takes 'single quotes', and an odd name "double quotes".`;
 }

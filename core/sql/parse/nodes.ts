@@ -4,13 +4,19 @@ import { casts } from "../evaluate/operations/casts.ts";
 import { functions } from "../evaluate/operations/functions.ts";
 import type { Operation } from "../evaluate/operations/operation.ts";
 import { operators } from "../evaluate/operations/operators.ts";
-import type { ChainOperator, Expression, Literal, Type } from "./expression.ts";
+import { placeholders } from "../evaluate/operations/placeholders.ts";
+import { timeOperations } from "../evaluate/operations/time/time-operations.ts";
+import { type ChainOperator, type Expression, isTimeType, type Literal, type Type } from "./expression.ts";
 
 // Constructors for expressions. They work out each node's type, and normalise equal expressions to one shape.
 
 /** The operation behind a `Call`. */
 export function operationOf(name: string): Operation {
-  return (operators.get(name) ?? functions.get(name) ?? casts.get(name))!;
+  return (operators.get(name) ??
+    functions.get(name) ??
+    casts.get(name) ??
+    timeOperations.get(name) ??
+    placeholders.get(name))!;
 }
 
 export function literal(value: Value, offset: number): Literal {
@@ -56,8 +62,7 @@ export function chain(operators: readonly ChainOperator[], operands: readonly Ex
 
 function chainType(operator: ChainOperator, operands: readonly Expression[]): Type {
   if (operator === "AND" || operator === "OR") return "boolean";
-  const shiftsTime =
-    (operator === "+" || operator === "-") && operands.findLastIndex(({ type }) => type === "time") === 0;
+  const shiftsTime = (operator === "+" || operator === "-") && operands.findLastIndex(isTimeType) === 0;
   return shiftsTime ? "time" : "number";
 }
 

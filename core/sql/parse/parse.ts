@@ -1,13 +1,17 @@
 import { EOF, type IRecognitionException, type IToken } from "chevrotain";
 import { limits } from "../../protocol/limits.ts";
 import { namePattern, nameRule } from "../../protocol/names.ts";
+import { formatTime } from "../../protocol/time.ts";
 import { checkCount, excerpt, invalid, SqlError } from "../error.ts";
+import { checkNoPercent } from "../rewrite/group-keys.ts";
+import { localize, utc } from "../rewrite/localize.ts";
+import { rewrite } from "../rewrite/rewrite.ts";
 import { suggest } from "../suggest.ts";
 import type { Expression } from "./expression.ts";
-import { otherJoins } from "./from-grammar.ts";
 import { createVocabulary, tokenize, type Vocabulary } from "./lexer.ts";
 import { QueryGrammar } from "./query-grammar.ts";
 import type { Clause, Setting, Statement } from "./statement.ts";
+import { findUnsupported } from "./unsupported.ts";
 
 /** The other clauses may stand anywhere among these. */
 const clauseOrder: readonly Clause[] = ["WHERE", "GROUP BY", "HAVING", "ORDER BY", "LIMIT"];
@@ -27,14 +31,9 @@ export function parseQuery(sql: string): [Statement, ...Statement[]] {
   for (const statement of statements) {
     checkClauseOrder(statement);
     checkTables(statement);
-    if (statement.fill && !statement.window)
-      throw invalid(
-        "FILL fills windows that have no row, so it needs a window. Add one, such as WINDOW 1h.",
-        statement.fill.offset,
-      );
   }
   shareSettings(statements);
-  return statements as [Statement];
+  return statements.map(rewrite) as [Statement];
 }
 
 /** Gives every SELECT of a UNION ALL the settings that any of them states. */
@@ -62,16 +61,29 @@ export function parseSingleInput(sql: string, refusal: (form: "a JOIN" | "UNION 
   return statement;
 }
 
-export function parseExpression(text: string): Expression {
-  return parse(text, (grammar) => grammar.expression());
+/** An expression that stands alone. Its time functions go by `zone`. */
+export function parseExpression(text: string, zone = utc.zone): Expression {
+  const expression = localize(
+    parse(text, (grammar) => grammar.expression()),
+    { zone },
+  );
+  checkNoPercent(expression);
+  return expression;
 }
 
-/** Where a statement's WHERE starts and ends, or where it would stand, and the text of its condition. */
-export function whereClauseOf(sql: string, { clauses }: Statement) {
+/**
+ * Where a statement's WHERE starts and ends, or where it would stand, and the text that is `written` in it. `condition`
+ * is that text followed by the settings that it goes by, so it means the same after the WHERE of any plain SELECT.
+ */
+export function whereClauseOf(sql: string, statement: Statement) {
+  const { clauses, timeZone, now } = statement.original ?? statement;
   const offsets = [...clauses, { name: "the end", offset: statementEnd(sql) }];
   const index = offsets.findIndex(({ name }) => name === "WHERE");
   const [start, end] = [offsets[Math.max(index, 0)]!.offset, offsets[index + 1]!.offset];
-  return { start, end, condition: index < 0 ? undefined : sql.slice(start + "WHERE".length, end) };
+  const written = index < 0 ? undefined : sql.slice(start + "WHERE".length, end);
+  const zoneClause = timeZone ? ` TIME ZONE '${timeZone.name}'` : "";
+  const nowClause = now === undefined ? "" : ` NOW '${formatTime(now)}'`;
+  return { start, end, written, condition: written && written + zoneClause + nowClause };
 }
 
 /** Where the last clause of a statement ends, before any semicolon or comment. */
@@ -125,31 +137,6 @@ function explain({ token, message: expected }: IRecognitionException, tokens: IT
   const couldBeField = expected.startsWith("a value") && /^\w/.test(token.image);
   const hint = couldBeField ? " A field of that name needs double quotes." : "";
   return new SqlError("sql_syntax", problem + hint, token.startOffset);
-}
-
-/** Recognises SQL that other dialects accept, near the token at which parsing stopped. */
-function findUnsupported(tokens: IToken[], stoppedAt: number, expected: string): SqlError | undefined {
-  const wordAt = (index: number) => tokens[index]?.image.toUpperCase() ?? "";
-  const refuse = (index: number, message: string) =>
-    new SqlError("sql_unsupported", message, tokens[index]!.startOffset);
-  const word = wordAt(stoppedAt);
-  if (expected === "ALL") return refuse(stoppedAt - 1, "UNION is not supported. Use UNION ALL, which keeps repeats.");
-  if (/^(INTERSECT|EXCEPT)$/.test(word))
-    return refuse(stoppedAt, `${word} is not supported. Of its kind, only UNION ALL is.`);
-  if (otherJoins.test(word) && [1, 2].some((ahead) => wordAt(stoppedAt + ahead) === "JOIN")) {
-    return refuse(stoppedAt, `${word} JOIN is not supported. Use JOIN, LEFT JOIN or CROSS JOIN.`);
-  }
-  if (word === "," && [1, 2, 3].some((back) => wordAt(stoppedAt - back - 1) === "FROM")) {
-    return refuse(stoppedAt, "A comma does not join. Use JOIN … USING, JOIN … ON or CROSS JOIN.");
-  }
-  // As far ahead as the SELECT of "WITH a AS (SELECT".
-  for (let index = stoppedAt; index < stoppedAt + 5; index++) {
-    const pair = `${wordAt(index - 1)} ${wordAt(index)}`;
-    if (pair === "( SELECT")
-      return refuse(index, "Subqueries are not supported. Make it a query, and name that in FROM.");
-    if (pair === "SELECT DISTINCT") return refuse(index, "SELECT DISTINCT is not supported. Use GROUP BY.");
-  }
-  return undefined;
 }
 
 function checkTables({ from, joins }: Statement): void {

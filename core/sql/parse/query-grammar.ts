@@ -2,16 +2,17 @@ import type { IToken } from "chevrotain";
 import { parseIsoTime } from "../../formats/time/iso.ts";
 import { excerpt, invalid, SqlError } from "../error.ts";
 import { readDuration } from "./durations.ts";
-import { FromGrammar } from "./from-grammar.ts";
+import { ForeignGrammar } from "./foreign-grammar.ts";
 import { unquote, type Vocabulary } from "./lexer.ts";
-import { numeral } from "./nodes.ts";
-import type { Clause, Duration, Fill, Ordering, SelectItem, Star, Statement } from "./statement.ts";
-import { readZone } from "./zone-name.ts";
+import { numeral, reference } from "./nodes.ts";
+import type { Clause, Duration, Fill, SelectItem, Star, Statement } from "./statement.ts";
 
 const fills = "NULL, PREVIOUS, LINEAR or a number";
+const severalFills =
+  "FILL takes one way of filling. For several, group by time_bucket_gapfill, and put locf(…) or interpolate(…) around columns.";
 
 /** Takes the clauses after FROM in any order, so that a misplaced one can be named instead of merely unexpected. */
-export class QueryGrammar extends FromGrammar {
+export class QueryGrammar extends ForeignGrammar {
   constructor(vocabulary: Vocabulary) {
     super(vocabulary);
     this.performSelfAnalysis();
@@ -43,6 +44,7 @@ export class QueryGrammar extends FromGrammar {
       items.push(this.SUBRULE(this.selectItem, { ARGS: [sql] }));
     };
     this.CONSUME(this.words.SELECT);
+    const distinct = this.OPTION(() => this.SUBRULE(this.distinct));
     this.commaList("a value or *", () =>
       this.OR({ DEF: [{ ALT: star }, { ALT: qualifiedStar }, { ALT: item }], ERR_MSG: "a value or *" }),
     );
@@ -57,10 +59,26 @@ export class QueryGrammar extends FromGrammar {
       groupBy: [],
       orderBy: [],
       clauses: [],
+      ...distinct,
     };
     this.MANY(() => statement.joins.push(this.SUBRULE(this.join, { ARGS: [sql] })));
     this.MANY1(() => this.SUBRULE(this.clause, { ARGS: [sql, statement] }));
     return statement;
+  });
+
+  private readonly distinct = this.RULE("distinct", (): Partial<Statement> => {
+    const offset = this.CONSUME(this.words.DISTINCT).startOffset;
+    const keys = this.OPTION({
+      GATE: () => this.isAt("ON", "("),
+      DEF: () => {
+        this.CONSUME(this.words.ON);
+        this.CONSUME(this.kinds.open);
+        const listed = this.SUBRULE(this.values);
+        this.CONSUME(this.kinds.close);
+        return listed;
+      },
+    });
+    return keys ? { firstPer: { form: "DISTINCT ON", keys, orderBy: [], offset } } : { distinctOffset: offset };
   });
 
   private readonly selectItem = this.RULE("selectItem", (sql: string): SelectItem => {
@@ -89,16 +107,15 @@ export class QueryGrammar extends FromGrammar {
         const where = this.SUBRULE(this.expression);
         return { where, conjuncts: this.ACTION(() => this.conjunctsOf(where, sql)) };
       }),
-      clause("GROUP BY", () => ({ groupBy: this.SUBRULE(this.groupBy) })),
+      clause("GROUP BY", () => this.SUBRULE(this.groupBy)),
       clause("WINDOW", () => ({ window: this.SUBRULE(this.window) })),
       clause("FILL", () => ({ fill: this.SUBRULE(this.fill) })),
-      clause("TIME ZONE", () => {
-        this.CONSUME(this.words.TIME);
-        this.CONSUME(this.words.ZONE);
-        const zone = this.CONSUME(this.kinds.text, { ERR_MSG: "a zone in quotes, such as 'Europe/Oslo'" });
-        const offset = zone.startOffset;
-        return { timeZone: this.ACTION(() => ({ name: readZone(unquote(zone), offset), offset })) };
-      }),
+      clause("TIME ZONE", () => ({ timeZone: this.SUBRULE(this.timeZone) })),
+      clause("TIME ZONE", () => ({ timeZone: this.SUBRULE(this.tz) })),
+      clause("SAMPLE BY", () => ({ sampling: this.SUBRULE(this.sampleBy) })),
+      clause("ALIGN TO", () => ({ alignedTo: this.SUBRULE(this.alignTo) })),
+      clause("LATEST ON", () => ({ firstPer: this.SUBRULE(this.latestOn) })),
+      clause("QUALIFY", () => ({ firstPer: this.SUBRULE(this.qualify) })),
       clause("MAX GAP", () => {
         this.CONSUME(this.words.MAX);
         this.CONSUME(this.words.GAP);
@@ -117,22 +134,34 @@ export class QueryGrammar extends FromGrammar {
       clause("ORDER BY", () => ({ orderBy: this.SUBRULE(this.orderBy) })),
       clause("LIMIT", () => {
         this.CONSUME(this.words.LIMIT);
+        const minus = this.OPTION({ GATE: () => this.isAt("-"), DEF: () => this.CONSUME(this.kinds.sign) });
         const count = this.CONSUME(this.kinds.number, { ERR_MSG: "a whole number" });
-        return { limit: this.ACTION(() => readLimit(count)) };
+        return { limit: this.ACTION(() => readLimit(count)), lastOffset: minus?.startOffset };
       }),
     ]);
     this.ACTION(() => {
+      if (statement.firstPer && parsed.parts.firstPer)
+        throw invalid(`${statement.firstPer.form} picks a reading for each key already.`, keyword.startOffset);
       Object.assign(statement, parsed.parts);
       statement.clauses.push({ name: parsed.name, offset: keyword.startOffset });
     });
   });
 
-  private readonly groupBy = this.RULE("groupBy", () => {
-    const keys: Statement["groupBy"] = [];
+  /** InfluxQL's `*` means every series, and a series is a source. */
+  private readonly groupBy = this.RULE("groupBy", (): Partial<Statement> => {
+    const grouping: Pick<Statement, "groupBy" | "bySeries"> = { groupBy: [] };
+    const series = () => {
+      grouping.bySeries = true;
+      return reference("source", this.CONSUME(this.kinds.star).startOffset);
+    };
     this.CONSUME(this.words.GROUP);
     this.CONSUME(this.words.BY);
-    this.commaList("a value", () => keys.push(this.SUBRULE(this.expression)));
-    return keys;
+    this.commaList("a value", () =>
+      grouping.groupBy.push(
+        this.OR({ DEF: [{ ALT: () => this.SUBRULE(this.expression) }, { ALT: series }], ERR_MSG: "a value" }),
+      ),
+    );
+    return grouping;
   });
 
   private readonly window = this.RULE("window", (): Statement["window"] => {
@@ -145,8 +174,23 @@ export class QueryGrammar extends FromGrammar {
     return this.ACTION(() => ({ length: durationOf(length), every: durationOf(every ?? length) }));
   });
 
+  /** QuestDB and InfluxQL put brackets around the way of filling. */
   private readonly fill = this.RULE("fill", (): Statement["fill"] => {
     const offset = this.CONSUME(this.words.FILL).startOffset;
+    const bracketed = () => {
+      this.CONSUME(this.kinds.open);
+      const inner = this.SUBRULE(this.filling);
+      this.ACTION(() => {
+        if (this.isAt(",")) throw new SqlError("sql_unsupported", severalFills, this.LA(1).startOffset);
+      });
+      this.CONSUME(this.kinds.close);
+      return inner;
+    };
+    const fill = this.OR({ DEF: [{ ALT: bracketed }, { ALT: () => this.SUBRULE1(this.filling) }], ERR_MSG: fills });
+    return fill === "none" ? undefined : { with: fill, offset };
+  });
+
+  private readonly filling = this.RULE("filling", (): Fill | "none" => {
     const named = () => {
       const word = this.CONSUME(this.kinds.word);
       return this.ACTION(() => readFill(word));
@@ -156,30 +200,7 @@ export class QueryGrammar extends FromGrammar {
       const { image, startOffset } = this.CONSUME(this.kinds.number);
       return this.ACTION(() => numeral((sign?.image ?? "") + image, startOffset).value as number);
     };
-    return { with: this.OR<Fill>({ DEF: [{ ALT: named }, { ALT: number }], ERR_MSG: fills }), offset };
-  });
-
-  private readonly orderBy = this.RULE("orderBy", () => {
-    const orderings: Ordering[] = [];
-    this.CONSUME(this.words.ORDER);
-    this.CONSUME(this.words.BY);
-    this.commaList("a value", () => {
-      const expression = this.SUBRULE(this.expression);
-      const direction = this.OPTION(() =>
-        this.OR([{ ALT: () => this.CONSUME(this.words.ASC) }, { ALT: () => this.CONSUME(this.words.DESC) }]),
-      );
-      const nullsFirst = this.OPTION1(() => {
-        this.CONSUME(this.words.NULLS);
-        const place = this.CONSUME(this.kinds.plainName, { ERR_MSG: "FIRST or LAST" });
-        return this.ACTION(() => readNullsFirst(place));
-      });
-      orderings.push({
-        expression,
-        descending: direction?.tokenType === this.words.DESC,
-        nullsFirst: nullsFirst === true,
-      });
-    });
-    return orderings;
+    return this.OR<Fill | "none">({ DEF: [{ ALT: named }, { ALT: number }], ERR_MSG: fills });
   });
 }
 
@@ -197,18 +218,13 @@ function readNow(token: IToken): number {
   throw invalid("NOW takes an ISO 8601 time, such as '2026-01-31T12:00:00Z'.", token.startOffset);
 }
 
-function readFill({ image, startOffset }: IToken): Fill {
-  const word = image.toLowerCase();
-  if (word === "null" || word === "previous" || word === "linear") return word;
+function readFill({ image, startOffset }: IToken): Fill | "none" {
+  const word = image.toLowerCase().replace(/^prev$/, "previous");
+  if (word === "null" || word === "previous" || word === "linear" || word === "none") return word;
   throw new SqlError("sql_syntax", `Expected ${fills}, found "${excerpt(image)}".`, startOffset);
 }
 
 function readLimit({ image, startOffset }: IToken): number {
   if (Number.isInteger(Number(image))) return Number(image);
   throw invalid("LIMIT takes a whole number.", startOffset);
-}
-
-function readNullsFirst({ image, startOffset }: IToken): boolean {
-  if (/^(first|last)$/i.test(image)) return image.toUpperCase() === "FIRST";
-  throw new SqlError("sql_syntax", `Expected FIRST or LAST, found ${excerpt(image)}.`, startOffset);
 }

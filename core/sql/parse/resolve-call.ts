@@ -1,39 +1,17 @@
 import type { Aggregate } from "../../aggregates/aggregate.ts";
+import { nearestRank, percentile } from "../../aggregates/built-in/quantiles.ts";
 import { clashesAmong } from "../../aggregates/clashes.ts";
 import { everyAggregate } from "../../aggregates/registry.ts";
 import { excerpt, invalid, SqlError } from "../error.ts";
-import { castTypes } from "../evaluate/operations/casts.ts";
 import { functions } from "../evaluate/operations/functions.ts";
 import { checkLag } from "../evaluate/operations/lag.ts";
 import { suggest } from "../suggest.ts";
+import { castOf } from "./calls/cast.ts";
+import { adviceOn, foreignCalls, resolveForeign, synonyms } from "./calls/foreign-calls.ts";
+import { timeCalls } from "./calls/time-calls.ts";
+import { checkOperandCount, type WrittenCall } from "./calls/written-call.ts";
 import { type Expression, findAggregate } from "./expression.ts";
 import { call, reference } from "./nodes.ts";
-
-/** Anything of the form `name(…)`, as written. */
-export interface WrittenCall {
-  name: string;
-  offset: number;
-  operands: Expression[];
-  distinct?: boolean;
-  star?: boolean;
-  castTo?: { name: string; offset: number };
-  filter?: Expression;
-}
-
-/** What other dialects call our functions, where the names differ too much for `suggest` to find. */
-const foreignNames = new Map([
-  ["AVERAGE", "AVG"],
-  ["CEILING", "CEIL"],
-  ["IFNULL", "COALESCE"],
-  ["LEN", "LENGTH"],
-  ["LOG", "LN"],
-  ["PERCENTILE_DISC", "PERCENTILE"],
-  ["POW", "POWER"],
-  ["QUANTILE", "PERCENTILE"],
-  ["STDDEV_SAMP", "STDDEV"],
-  ["SUBSTRING", "SUBSTR"],
-  ["VAR_SAMP", "VARIANCE"],
-]);
 
 const scalarNames = [...functions.keys(), "CAST"];
 
@@ -42,16 +20,21 @@ const clashes = clashesAmong(everyAggregate, scalarNames);
 if (clashes.length > 0) throw new Error(`In core/aggregates/custom.ts: ${clashes.join(" ")}`);
 
 /** Decides which function a call means, and checks that it is called as that function must be. */
-export function resolveCall(written: WrittenCall): Expression {
-  const name = written.name.toUpperCase();
+export function resolveCall(given: WrittenCall): Expression {
+  const upper = given.name.toUpperCase();
+  // A deployment's own aggregate comes before another system's spelling.
+  const name = everyAggregate.some((aggregate) => aggregate.name === upper) ? upper : (synonyms.get(upper) ?? upper);
+  const written = { ...given, name };
   const { operands, offset, castTo } = written;
   const refuse = (problem: string) => invalid(`${name} ${problem}.`, offset);
 
   const forms = everyAggregate.filter((aggregate) => aggregate.name === name);
-  const scalar = functions.get(name);
-  if (forms.length === 0 && !scalar && name !== "CAST") throw unknownFunction(written);
+  const [scalar, timeCall, foreignCall] = [functions.get(name), timeCalls.get(name), foreignCalls.get(name)];
+  if (forms.length === 0 && !scalar && !timeCall && !foreignCall && name !== "CAST") throw unknownFunction(given);
   if (castTo && name !== "CAST") throw refuse("takes no AS inside its brackets");
   if (written.star && (name !== "COUNT" || written.distinct)) throw refuse("needs a value here: only COUNT(*) takes *");
+  const foreign = resolveForeign(written, resolveCall);
+  if (foreign) return foreign;
 
   if (forms.length > 0) {
     const aggregate = forms.find((form) => Boolean(form.distinct) === Boolean(written.distinct));
@@ -59,16 +42,16 @@ export function resolveCall(written: WrittenCall): Expression {
     // Every reading has a time, so counting times counts readings.
     return aggregateCall(aggregate, written.star ? { ...written, operands: [reference("time", offset)] } : written);
   }
+  if (foreignCall) return foreignCall(written, resolveCall);
   if (written.distinct || written.filter) throw refuse("is not an aggregate, so it takes neither DISTINCT nor FILTER");
+  if (timeCall) return timeCall(written);
   if (scalar) {
-    checkOperandCount(name, written, scalar.operandsMin, scalar.operandsMax);
+    checkOperandCount(written, scalar.operandsMin, scalar.operandsMax);
     if (name === "LAG") checkLag(operands);
     return call(name, operands, offset);
   }
   if (!castTo || operands.length !== 1) throw refuse("is written CAST(x AS type)");
-  const type = castTypes.get(castTo.name.toUpperCase());
-  if (type) return call(`CAST AS ${type}`, operands, offset);
-  throw invalid(`There is no type ${excerpt(castTo.name)}. Use DOUBLE, INTEGER, TEXT or BOOLEAN.`, castTo.offset);
+  return castOf(operands[0]!, castTo, offset);
 }
 
 /** `place` completes "… cannot be used …". */
@@ -77,31 +60,30 @@ export function refuseAggregates(expression: Expression | undefined, place: stri
   if (found) throw invalid(`The aggregate ${found.aggregate.name} cannot be used ${place}.`, found.offset);
 }
 
-function aggregateCall(aggregate: Aggregate, written: WrittenCall): Expression {
-  const operandCount = aggregate.parameter ? 2 : 1;
-  checkOperandCount(aggregate.name, written, operandCount, operandCount);
-  const { filter, offset } = written;
-  const [argument, constant] = written.operands as [Expression, Expression?];
-  refuseAggregates(argument, "inside another aggregate");
+function aggregateCall(named: Aggregate, written: WrittenCall): Expression {
+  const { takesSecond } = named.summary;
+  checkOperandCount(written, 1 + Number(takesSecond ?? 0) + Number(named.parameter !== undefined));
+  const { filter, offset, operands } = written;
+  const [argument, second] = [operands[0]!, takesSecond && operands[1]];
+  const constant = named.parameter && operands.at(-1);
+  for (const operand of [argument, second]) refuseAggregates(operand, "inside another aggregate");
   refuseAggregates(filter, "inside FILTER");
 
   const parameter = constant ? constant.kind === "literal" && constant.value : 0;
+  // InfluxQL's percentiles are out of 100. Whether the SQL is InfluxQL is checked once it has all been read.
+  const aggregate = named === percentile && Number(parameter) > 1 && Number(parameter) <= 100 ? nearestRank : named;
   if (typeof parameter !== "number" || aggregate.parameter?.accepts(parameter) === false) {
-    const message = `The second argument of ${aggregate.name} must be ${aggregate.parameter!.expected}.`;
+    const message = `The second argument of ${named.name} must be ${named.parameter!.expected}.`;
     throw invalid(message, constant!.offset);
   }
   const type = aggregate.gives === "argument" ? argument.type : aggregate.gives;
-  return { kind: "aggregate", aggregate, argument, parameter, filter, star: written.star === true, type, offset };
-}
-
-function checkOperandCount(name: string, { operands, offset }: WrittenCall, min: number, max: number): void {
-  if (operands.length >= min && operands.length <= max) return;
-  const range = min === max ? `${min}` : Number.isFinite(max) ? `${min} or ${max}` : `${min} or more`;
-  throw invalid(`${name} takes ${range} argument${max === 1 ? "" : "s"}, not ${operands.length}.`, offset);
+  const [star, parameterOffset] = [written.star === true, constant?.offset];
+  return { kind: "aggregate", aggregate, argument, second, parameter, parameterOffset, filter, star, type, offset };
 }
 
 function unknownFunction({ name, offset }: WrittenCall): SqlError {
-  const known = [...everyAggregate.map((aggregate) => aggregate.name), ...scalarNames];
-  const hint = suggest(foreignNames.get(name.toUpperCase()) ?? name, known);
+  const known = [...everyAggregate.map((aggregate) => aggregate.name), ...scalarNames, ...timeCalls.keys()];
+  const advice = adviceOn(name.toUpperCase());
+  const hint = advice ? ` ${advice}` : suggest(name, known);
   return new SqlError("sql_unknown_function", `There is no function ${excerpt(name)}.${hint}`, offset);
 }

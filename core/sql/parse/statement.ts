@@ -1,6 +1,6 @@
 import type { Expression } from "./expression.ts";
 
-/** One SELECT as written: its syntax is right, but its names are not yet bound. */
+/** One SELECT: its syntax is right, but its names are not yet bound. */
 export interface Statement {
   /** The offset of the UNION before it, if there is one. */
   unionOffset?: number;
@@ -12,7 +12,10 @@ export interface Statement {
   /** WHERE again, cut at each AND. */
   conjuncts: Conjunct[];
   groupBy: Expression[];
-  window?: { length: Duration; every: Duration };
+  window?: WrittenWindow;
+  /** Set if the window comes from a form in which ORDER BY and LIMIT go across windows. `limit` is then unset. */
+  across?: { limit: number | undefined };
+  firstPer?: FirstPer | undefined;
   /** The zone of its windows and time functions, in its canonical spelling. UTC if absent. */
   timeZone?: Name;
   /** How long a held value lasts at most. */
@@ -23,11 +26,45 @@ export interface Statement {
   having?: Expression;
   orderBy: Ordering[];
   limit?: number;
+  /** Where the minus of QuestDB's `LIMIT -10` is, which keeps the last rows. */
+  lastOffset?: number | undefined;
+  /** Where the DISTINCT of SELECT DISTINCT is. Like the three that follow, `rewrite` has applied it. */
+  distinctOffset?: number;
+  /** It has `GROUP BY *`. */
+  bySeries?: true;
+  sampling?: Sampling;
+  alignedTo?: Name | undefined;
+  /** The statement as it was before `rewrite`. */
+  original?: Statement;
   /** The clauses after FROM, in the order written. */
   clauses: { name: Clause; offset: number }[];
 }
 
-export type Clause = "WHERE" | "GROUP BY" | "WINDOW" | "FILL" | "HAVING" | "ORDER BY" | "LIMIT" | Setting;
+export type Clause = "WHERE" | "GROUP BY" | "WINDOW" | "FILL" | "HAVING" | "ORDER BY" | "LIMIT" | Setting | Foreign;
+type Foreign = "DISTINCT" | "SAMPLE BY" | "ALIGN TO" | "LATEST ON" | "QUALIFY";
+
+export interface WrittenWindow {
+  length: Duration;
+  every: Duration;
+  /** Set if the windows have a zone of their own, in place of the statement's. */
+  zone?: string;
+  /** A wall time at which one starts, if they are not counted as those of their unit are. */
+  originMs?: number | undefined;
+}
+
+export interface Sampling {
+  length: Duration;
+  from: Expression | undefined;
+  to: Expression | undefined;
+}
+
+/** Keeps only the first reading for each value of `keys`. With no `orderBy`, the statement's own says which is first. */
+export interface FirstPer {
+  form: "DISTINCT ON" | "LATEST ON" | "QUALIFY";
+  keys: Expression[];
+  orderBy: Ordering[];
+  offset: number;
+}
 
 /** The clauses that say how the rest is read. In a UNION ALL they hold for every SELECT. */
 export type Setting = "TIME ZONE" | "MAX GAP" | "NOW";
@@ -38,9 +75,10 @@ export const isSetting = (name: Clause) => name === "TIME ZONE" || name === "MAX
 export const defaultMaxGapMs = 86_400_000;
 
 /** Every whole expression in a SELECT. */
-export function expressionsOf({ items, joins, where, groupBy, having, orderBy }: Statement): Expression[] {
-  const holders = [...items, ...joins.flatMap(({ on }) => on), ...orderBy];
-  return [...holders.map(({ expression }) => expression), where, ...groupBy, having].filter((each) => !!each);
+export function expressionsOf({ items, joins, where, groupBy, having, orderBy, firstPer }: Statement): Expression[] {
+  const holders = [...items, ...joins.flatMap(({ on }) => on), ...orderBy, ...(firstPer?.orderBy ?? [])];
+  const others = [where, ...groupBy, having, ...(firstPer?.keys ?? [])].filter((each) => !!each);
+  return [...holders.map(({ expression }) => expression), ...others];
 }
 
 /** What stands in a window in which a group has no row. */

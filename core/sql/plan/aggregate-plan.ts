@@ -15,7 +15,7 @@ export function planAggregate(
   window: Window,
 ): Omit<AggregatePlan, "from" | "fromLine" | "fromColumn"> {
   const { items, where, limit } = statement;
-  const zone = statement.timeZone?.name;
+  const zone = statement.window?.zone ?? statement.timeZone?.name;
   refuseStars(statement);
   const grouping = bindGrouping(statement);
   const { keys, calls, measures, outputs, having, orderBy } = grouping;

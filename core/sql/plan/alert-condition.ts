@@ -4,7 +4,7 @@ import { invalid } from "../error.ts";
 import { find } from "../parse/expression.ts";
 import { parseExpression } from "../parse/parse.ts";
 import type { AggregatePlan, Row } from "./plan.ts";
-import { bindToOutputs, rowEvaluator } from "./row-filter.ts";
+import { bindToOutputs, rowEvaluator, type Zoned, zoneOf } from "./row-filter.ts";
 
 /** An alert's `when` or `clear`. Unlike a filter, it tells FALSE from NULL. */
 export interface Condition {
@@ -15,16 +15,19 @@ export interface Condition {
 }
 
 /** For a condition that was checked before it was stored. */
-export function storedCondition(text: string, plan: Pick<AggregatePlan, "columns" | "outputs">): Condition {
+export function storedCondition(text: string, plan: Pick<AggregatePlan, "columns" | "outputs"> & Zoned): Condition {
   const compiled = compileCondition(text, plan);
   if (!compiled.ok) throw new Error(`A stored condition does not compile: ${text}`);
   return compiled.value;
 }
 
-export function compileCondition(text: string, plan: Pick<AggregatePlan, "columns" | "outputs">): Compiled<Condition> {
+export function compileCondition(
+  text: string,
+  plan: Pick<AggregatePlan, "columns" | "outputs"> & Zoned,
+): Compiled<Condition> {
   return catchSqlError(text, () => {
     const { columns } = plan;
-    const bound = bindToOutputs(parseExpression(text), plan);
+    const bound = bindToOutputs(parseExpression(text, zoneOf(plan)), plan);
     if (bound.type === "number" || bound.type === "text")
       throw invalid(`This is a ${bound.type}, not a condition. Compare it with something.`, 0);
     const evaluate = rowEvaluator(bound, columns);

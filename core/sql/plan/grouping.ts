@@ -34,9 +34,11 @@ export interface Grouping {
 }
 
 /** Whether a SELECT makes a row of each group, and not of each reading or input row. */
-export function isGrouped({ clauses, items, orderBy }: Statement): boolean {
+export function isGrouped({ window, groupBy, having, items, orderBy }: Statement): boolean {
   return (
-    clauses.some(({ name }) => name === "GROUP BY" || name === "HAVING" || name === "WINDOW") ||
+    window !== undefined ||
+    groupBy.length > 0 ||
+    having !== undefined ||
     [...items, ...orderBy].some(({ expression }) => findAggregate(expression))
   );
 }
@@ -138,7 +140,7 @@ export function selectedIndex(written: Expression, items: readonly SelectItem[],
  * In GROUP BY, SQL prefers a field to an alias. Streams have no schema, so a name counts as a field only if the query
  * shows that it is one: it is built in, or the column with that alias is an aggregate or reads a field of that name.
  */
-function resolveKey(written: Expression, items: readonly SelectItem[]): Expression {
+export function resolveKey(written: Expression, items: readonly SelectItem[]): Expression {
   const selected = items[selectedIndex(written, items, "GROUP BY")]?.expression;
   const key = selected && !(written.kind === "reference" && namesField(written.name, selected)) ? selected : written;
   refuseAggregates(key, "in GROUP BY");

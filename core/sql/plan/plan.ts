@@ -64,8 +64,11 @@ export interface AggregatePlan extends PlanBase {
   readonly grouping: Grouping;
   /** The summaries to keep for each group, each listed once. */
   readonly measures: readonly Measure[];
-  /** The result of a window. `partial` holds at least this plan's measures; undefined stands for no readings. */
-  finish(partial: Finishable | undefined, meter?: StepMeter): QueryOutput;
+  /**
+   * The result of a window. `partial` holds at least this plan's measures; undefined stands for no readings.
+   * Without the window's `start`, a column that selects its bucket is NULL.
+   */
+  finish(partial: Finishable | undefined, meter?: StepMeter, start?: number): QueryOutput;
 }
 
 /** The aggregates of one window. */

@@ -9,6 +9,15 @@ import { Slots } from "./slots.ts";
 
 type Outputs = Pick<AggregatePlan, "columns" | "outputs">;
 
+/** A plan over a stream, or one over queries. */
+export interface Zoned {
+  readonly zone?: string | undefined;
+  readonly shape?: { readonly zone?: string };
+}
+
+/** The zone of a condition on a query's results: the query's own. */
+export const zoneOf = (plan: Zoned) => plan.zone ?? plan.shape?.zone;
+
 export type RowFilter = ((row: Row) => boolean) & {
   readonly cost: Cost;
   /** Set if it passes only rows in which that column equals that constant. */

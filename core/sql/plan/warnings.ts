@@ -12,6 +12,13 @@ const warningsMax = 20;
 type HeldType = FieldType | "list";
 const plurals = { number: "numbers", text: "text", boolean: "booleans", list: "lists" } as const;
 
+/** These are keywords elsewhere, but here they can be fields. */
+const keywordHints = new Map([
+  ["current_timestamp", " For the present time, write now()."],
+  ["current_date", " For the present date, write today()."],
+  ["all", " ALL means every column only in a query that aggregates, and selects its keys."],
+]);
+
 /** Warns of what is legal in a query but probably not meant, given the fields that its stream has seen. */
 export function warningsFor(
   query: { values: readonly Expression[]; conditions: Record<string, Expression | undefined> },
@@ -53,7 +60,8 @@ class TypeChecker {
         this.#visitCall(expression);
         break;
       case "aggregate": {
-        const { aggregate, argument, filter } = expression;
+        const { aggregate, argument, second, filter } = expression;
+        if (aggregate.expects) this.expect(second ?? argument, [aggregate.expects], aggregate.name);
         const prefersNumbers = aggregate.summary.prefersNumbers && this.#typesOf(argument).includes("number");
         if (aggregate.summary.takes === "number" || prefersNumbers) this.expect(argument, ["number"], aggregate.name);
         if (aggregate.name === "DURATION") this.expect(argument, ["boolean"], aggregate.name);
@@ -92,6 +100,8 @@ class TypeChecker {
       const takes = operation.takes(index, operands.length);
       if (takes === "comparable") {
         if (index > 0) this.#expectComparable(operands[0]!, operand, name);
+      } else if (takes === "time") {
+        this.expect(operand, ["number", "text"], name.replace("+ ", ""));
       } else if (takes !== "any") {
         this.expect(operand, [takes], name);
       }
@@ -100,7 +110,7 @@ class TypeChecker {
 
   #expectComparable(left: Expression, right: Expression, user: string): void {
     // The side whose type is fixed sets what the other should be.
-    const fixed = (side: Expression) => ["source", "time"].includes(side.type);
+    const fixed = (side: Expression) => ["source", "time", "timestamp"].includes(side.type);
     const leftSets = fixed(left) || (!fixed(right) && right.type === "any" && left.type !== "any");
     const [standard, judged] = leftSets ? [left, right] : [right, left];
     this.expect(judged, fixed(standard) ? ["number", "text"] : this.#typesOf(standard), user, standard);
@@ -111,7 +121,7 @@ class TypeChecker {
     const { type } = expression;
     if (expression.kind === "reference" && !isBuiltIn(expression.name)) return this.#fieldTypes(expression.name);
     if (type === "any" || type === "null") return [];
-    return [type === "source" ? "text" : type === "time" ? "number" : type];
+    return [type === "source" ? "text" : type === "time" || type === "timestamp" ? "number" : type];
   }
 
   #fieldTypes(name: string): readonly FieldType[] {
@@ -119,7 +129,7 @@ class TypeChecker {
     if (types) return types;
     const matches = [...this.#fields].filter(([field]) => field.toLowerCase() === name.toLowerCase());
     if (matches.length === 0) {
-      const hint = suggest(name, this.#fields.keys());
+      const hint = keywordHints.get(name.toLowerCase()) ?? suggest(name, this.#fields.keys());
       this.warnings.add(`No reading has had a field "${excerpt(name)}" yet; it is NULL until one does.${hint}`);
     }
     types = [...new Set(matches.flatMap(([, held]) => held))];

@@ -1,12 +1,13 @@
 import { limits } from "../../protocol/limits.ts";
 import { formatDuration } from "../../protocol/time.ts";
 import { paneMsOf } from "../../windows/bounds.ts";
-import { calendarOf } from "../../windows/calendar.ts";
 import { invalid, SqlError } from "../error.ts";
-import type { Statement } from "../parse/statement.ts";
+import { calendarFrom } from "../evaluate/operations/time/clock.ts";
+import type { WrittenWindow } from "../parse/statement.ts";
 import type { Window } from "./plan.ts";
 
-export function planWindow({ length, every }: NonNullable<Statement["window"]>, zone = "UTC"): Window {
+export function planWindow(written: WrittenWindow, zone = "UTC"): Window {
+  const { length, every, originMs } = written;
   if ((length.unit === "month") !== (every.unit === "month")) {
     const message =
       "Months differ in length, so a window and its EVERY must both be in months or years, or neither. " +
@@ -28,6 +29,6 @@ export function planWindow({ length, every }: NonNullable<Statement["window"]>, 
     throw new SqlError("sql_limit", message, every.offset);
   }
   const window = { lengthMs: length.ms, everyMs: every.ms, paneMs };
-  const calendar = calendarOf(zone, every.unit, window);
+  const calendar = calendarFrom(written.zone ?? zone, every.unit, every.ms, originMs);
   return calendar ? { ...window, calendar } : window;
 }

@@ -82,7 +82,7 @@ export class ResultBuilder {
       // Fail before starting if the rows alone would pass the limit.
       meter.require(groupCount * query.plan.cost.row.steps);
       const empty = placed?.isEmpty ?? partial.readingCount === 0;
-      const output = query.plan.finish(empty ? undefined : (placed ?? partial), meter);
+      const output = query.plan.finish(empty ? undefined : (placed ?? partial), meter, request.start);
       if (placed?.overflowed) output.seriesLost = true;
       const result = this.#serialize({ ...request, complete: request.complete && !waits }, output, empty, turn);
       const steps = meter.steps + result.json.length * stepsPer.character + stepsPer.result;

@@ -4,7 +4,8 @@ import { samples as standardSamples } from "./samples.ts";
 
 /**
  * The laws that an aggregate breaks, each with the first sample that shows it; `{}` if it keeps them all. It need not
- * be registered. `samples` are `{name, readings: [{source, time, x}]}`. Numbers need agree only to nine digits.
+ * be registered. `samples` are `{name, readings: [{source, time, x}]}`, with `y` for a second argument. Numbers need
+ * agree only to nine digits.
  */
 export function brokenLaws(aggregate, { parameter = 0, samples = standardSamples } = {}) {
   const tools = toolsFor(aggregate, parameter);
@@ -80,12 +81,14 @@ function toolsFor(aggregate, parameter) {
   const text = (summary) => JSON.stringify(summary.encode());
   const feed = (summary, readings) => {
     const taken = readings.filter(({ x }) => (kind.takes === "any" ? x !== null : typeof x === "number"));
-    const input = {
-      numbers: new Float64Array(taken.map(({ x }) => (typeof x === "number" ? x : Number.NaN))),
+    const inputOf = (values) => ({
+      numbers: new Float64Array(values.map((value) => (typeof value === "number" ? value : Number.NaN))),
       times: new Float64Array(taken.map(({ time }) => time)),
-      value: (row) => taken[row].x,
+      value: (row) => values[row],
       source: (row) => taken[row].source,
-    };
+    });
+    const second = kind.takesSecond && inputOf(taken.map(({ y }) => y ?? null));
+    const input = { ...inputOf(taken.map(({ x }) => x)), second };
     for (let row = 0; row < taken.length; row++) summary.add(input, row);
     return summary;
   };

@@ -11,7 +11,7 @@ import { samples } from "./samples.ts";
 const calls = everyAggregate.flatMap((aggregate) => {
   if (aggregate.summary.series) return [];
   const { name, distinct, parameter } = aggregate;
-  const start = `${name}(${distinct ? "DISTINCT " : ""}x`;
+  const start = `${name}(${distinct ? "DISTINCT " : ""}x${aggregate.summary.takesSecond ? ", y" : ""}`;
   if (!parameter) return [[`${start})`, aggregate, 0]];
   const accepted = [0, 0.25, 0.99, 1, 7, limits.topKMax].filter(parameter.accepts);
   if (accepted.length === 0) throw new Error(`List a second argument that ${name} accepts.`);
@@ -34,7 +34,8 @@ describe.each(calls)("%s", (call, aggregate, parameter) => {
   });
 
   test("has a result for some sample", () => {
-    expect(folded.some(({ whole }) => plan.finish(whole).rows[0].result)).toBe(true);
+    const results = folded.map(({ whole }) => plan.finish(whole).rows[0].result);
+    expect(results.some((result) => result || result === false)).toBe(true);
   });
 
   test("is the same from partials that were split, shipped and merged as from one", () => {

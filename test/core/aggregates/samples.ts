@@ -19,14 +19,16 @@ const shapes = {
 // A third of each of the last two sizes is below and above the exact limit. The last overflows the quantile buckets.
 const sizes = [0, 1, 2, 40, exactMax, exactMax + 1, 2 * exactMax, 6 * exactMax];
 
-/** Named lists of readings `{source, time, x}`, all in the first minute of 1970. */
+/** Named lists of readings `{source, time, x, y}`, all in the first minute of 1970. */
 export const samples = Object.entries(shapes).flatMap(([shape, make]) =>
   sizes.map((size) => {
     const name = `${size} of ${shape}`;
     const dice = new Dice(name);
     return {
       name,
-      readings: dice.several(size, size, (index) => ({ source: dice.pick("abc"), ...make(dice, index) })),
+      readings: dice
+        .several(size, size, (index) => ({ source: dice.pick("abc"), ...make(dice, index) }))
+        .map((reading, index, all) => ({ ...reading, y: all[(7 * index + 1) % size].x })),
     };
   }),
 );

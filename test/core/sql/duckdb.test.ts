@@ -42,10 +42,12 @@ test.each(seeds)("random queries over dirty readings equal DuckDB's answers (SQL
 
 test.skipIf(SQL_SEED)("the random queries use every function, and most have rows", () => {
   const text = tried.map(({ sql }) => sql.toUpperCase()).join(" ");
-  // Those that need order are compared with DuckDB in test/durable-objects/rendezvous/series.
+  // Those that need order are compared with DuckDB in test/durable-objects/rendezvous/series, and LAG over queries.
   const ordinary = builtInAggregates.filter(({ summary }) => !summary.series);
-  const names = [...functions.keys(), ...ordinary.map(({ name }) => name)];
+  const names = [...functions.keys(), ...ordinary.map(({ name }) => name)].filter((name) => name !== "LAG");
   expect(names.filter((name) => !new RegExp(`\\b${name}\\(`).test(text))).toEqual([]);
+  const operators = ["::", "||", " ILIKE ", " IS  TRUE", " IS NOT FALSE", " DISTINCT FROM ", " ~ "];
+  expect(operators.filter((operator) => !text.includes(operator))).toEqual([]);
   expect(tried.filter(({ rowCount }) => rowCount > 0).length / tried.length).toBeGreaterThan(0.8);
 });
 

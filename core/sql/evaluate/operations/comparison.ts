@@ -3,9 +3,9 @@ import { compareValues } from "../../../aggregates/order.ts";
 import { parseIsoTime } from "../../../formats/time/iso.ts";
 import { numberIn, unquoted } from "../../../protocol/data/quoted-numbers.ts";
 import type { Value } from "../../../protocol/data/reading.ts";
-import { excerpt, invalid } from "../../error.ts";
-import type { Expression } from "../../parse/expression.ts";
+import { type Expression, isTimeType } from "../../parse/expression.ts";
 import { type Evaluate, type Operation, operation } from "./operation.ts";
+import { notATime } from "./time/time-operations.ts";
 
 /** Negative, zero or positive; NULL if either value is NULL or they cannot be brought to one type. */
 type Compare = (left: Json, right: Json) => number | null;
@@ -44,17 +44,15 @@ const asTime: Adapt = (value, opposite) => asIsoTime(unquoted(value), opposite);
 
 function adapter(operand: Expression, opposite: Expression, unquotes: boolean): Adapt {
   const timeAdapter = unquotes ? asTime : asIsoTime;
-  const adapt = opposite.type === "source" ? asSource : opposite.type === "time" ? timeAdapter : unchanged;
+  const isTime = isTimeType(opposite) || operand.type === "timestamp";
+  const adapt = opposite.type === "source" ? asSource : isTime ? timeAdapter : unchanged;
   if (operand.kind !== "literal") return adapt;
   const { value, digits, offset } = operand;
   if (digits !== undefined)
     return (_, other) => (typeof (unquotes ? unquoted(other) : other) === "string" ? digits : value);
   // A constant such as '2026' or '20260131' is meant as a date, so it is refused rather than read as Unix ms.
-  const adapted = (opposite.type === "time" ? asIsoTime : adapt)(value, null);
-  if (adapted === null && typeof value === "string") {
-    const message = `'${excerpt(value)}' is not a time. Write ISO 8601, such as '2026-01-31T12:00:00Z', or Unix ms.`;
-    throw invalid(message, offset);
-  }
+  const adapted = isTime ? (operand.timeMs ?? asIsoTime(value, null)) : adapt(value, null);
+  if (adapted === null && typeof value === "string") throw notATime(value, offset);
   const number = unquotes && typeof adapted === "string" ? numberIn(adapted) : undefined;
   if (number !== undefined) return (_, other) => (typeof other === "number" ? number : adapted);
   return adapted === value ? unchanged : () => adapted;
@@ -106,10 +104,11 @@ export const inList = operation(
 
 /** The candidates converted for comparison with `subject`, if all are constants that need no reading to convert. */
 function constantsOf(subject: Expression, candidates: readonly Expression[], unquotes: boolean): Json[] | undefined {
-  if (subject.kind === "literal") return undefined;
+  if (subject.kind === "literal" || subject.type === "timestamp") return undefined;
   const constants: Json[] = [];
   for (const candidate of candidates) {
     if (candidate.kind !== "literal" || candidate.digits !== undefined) return undefined;
+    if (isTimeType(candidate) && subject.type !== "time") return undefined;
     constants.push(adapter(candidate, subject, unquotes)(candidate.value, null));
   }
   return constants;
@@ -136,6 +135,18 @@ function inConstants(subject: Evaluate, constants: readonly Json[], unquotes: bo
     return number === undefined ? textMiss : members.has(number) || quotedMiss;
   };
 }
+
+/** Values that cannot be compared are distinct. But a fence must not open "7" because it is distinct from 7. */
+export const isDistinct = operation([2, 2], "any", "boolean", ([left, right], operands, fenced) => {
+  const compare = comparer(operands[0]!, operands[1]!, fenced);
+  return (frame) => {
+    const [one, other] = [left!(frame), right!(frame)];
+    if (one === null || other === null) return one !== other;
+    const order = compare(one, other);
+    const isQuoted = order === null && typeof unquoted(one) === "number" && typeof unquoted(other) === "number";
+    return fenced && isQuoted ? null : order !== 0;
+  };
+});
 
 const firstType: Operation["gives"] = ([first]) => first!.type;
 

@@ -1,10 +1,12 @@
 import { extremeOf } from "../../../aggregates/order.ts";
 import type { Value } from "../../../protocol/data/reading.ts";
 import { limits } from "../../../protocol/limits.ts";
+import type { Expression, Type } from "../../parse/expression.ts";
 import { roundHalfAway, toText } from "./casts.ts";
 import { nullIf } from "./comparison.ts";
 import { lag } from "./lag.ts";
 import { commonType, type Operation, operation, strict } from "./operation.ts";
+import { lowerCase, replace, splitPart, trim, upperCase } from "./text.ts";
 
 /** The Earth's mean radius. */
 const earthRadiusKm = 6371.0088;
@@ -16,9 +18,10 @@ function round(value: number, digits = 0): number {
   return digits < 0 ? 0 : value;
 }
 
+const radians = (degrees: number) => (degrees * Math.PI) / 180;
+
 /** Along a sphere, by the haversine formula. */
 function distanceKm(fromLatitude: number, fromLongitude: number, toLatitude: number, toLongitude: number): number {
-  const radians = (degrees: number) => (degrees * Math.PI) / 180;
   const haversine = (degrees: number) => Math.sin(radians(degrees) / 2) ** 2;
   const narrowing = Math.cos(radians(fromLatitude)) * Math.cos(radians(toLatitude));
   const arc = haversine(toLatitude - fromLatitude) + narrowing * haversine(toLongitude - fromLongitude);
@@ -39,17 +42,13 @@ function substring(text: string, position: number, length = Number.POSITIVE_INFI
   return typeof part === "string" ? part : part.join("");
 }
 
-/** Converts character by character and one for one: "ß" does not become "SS", nor a last "Σ" "ς". */
-function changeCase(convert: (text: string) => string): Operation {
-  const convertPiece = (piece: string) => {
-    const converted = convert(piece);
-    return converted.length === piece.length ? converted : piece;
-  };
-  return strict(["text"], "text", (text) => text.replace(/[ -~]+|./gsu, convertPiece));
+/** Timestamps reach LEAST and GREATEST as Unix ms. */
+function extremeType(operands: readonly Expression[]): Type {
+  return commonType(operands.map((operand) => (operand.type === "timestamp" ? { ...operand, type: "time" } : operand)));
 }
 
 function extreme(direction: -1 | 1): Operation {
-  return operation([1, Infinity], "any", commonType, (evaluators) => (frame) => {
+  return operation([1, Infinity], "any", extremeType, (evaluators) => (frame) => {
     let best: Value = null;
     for (const evaluate of evaluators) {
       const value = evaluate(frame);
@@ -76,7 +75,7 @@ const concatenate = operation([1, Infinity], "any", "text", (evaluators) => (fra
   return text;
 });
 
-/** The scalar functions, except CAST, which has its own syntax. */
+/** The scalar functions, except CAST and those of time, which have their own syntax. */
 export const functions = new Map<string, Operation>([
   ["ABS", strict(["number"], "number", Math.abs)],
   ["ROUND", strict(["number", "number"], "number", round, 1)],
@@ -86,15 +85,36 @@ export const functions = new Map<string, Operation>([
   ["POWER", strict(["number", "number"], "number", Math.pow)],
   ["LN", strict(["number"], "number", Math.log)],
   ["EXP", strict(["number"], "number", Math.exp)],
+  ["LOG10", strict(["number"], "number", Math.log10)],
+  ["LOG2", strict(["number"], "number", Math.log2)],
+  ["SIGN", strict(["number"], "number", Math.sign)],
+  ["TRUNC", strict(["number"], "number", Math.trunc)],
+  ["MOD", strict(["number", "number"], "number", (left, right) => left % right)],
+  ["SIN", strict(["number"], "number", Math.sin)],
+  ["COS", strict(["number"], "number", Math.cos)],
+  ["TAN", strict(["number"], "number", Math.tan)],
+  ["ASIN", strict(["number"], "number", Math.asin)],
+  ["ACOS", strict(["number"], "number", Math.acos)],
+  ["ATAN", strict(["number"], "number", Math.atan)],
+  // Adding 0 turns -0, which arithmetic can give, into the 0 that it is shown as.
+  ["ATAN2", strict(["number", "number"], "number", (y, x) => Math.atan2(y + 0, x + 0))],
+  ["RADIANS", strict(["number"], "number", radians)],
+  ["DEGREES", strict(["number"], "number", (angle) => (angle * 180) / Math.PI)],
+  ["PI", strict([], "number", () => Math.PI)],
   ["DISTANCE_KM", strict(["number", "number", "number", "number"], "number", distanceKm)],
   ["LEAST", { ...extreme(-1), prefersNumbers: true }],
   ["GREATEST", { ...extreme(1), prefersNumbers: true }],
   ["COALESCE", coalesce],
   ["NULLIF", nullIf],
-  ["LOWER", changeCase((text) => text.toLowerCase())],
-  ["UPPER", changeCase((text) => text.toUpperCase())],
+  ["LOWER", strict(["text"], "text", lowerCase)],
+  ["UPPER", strict(["text"], "text", upperCase)],
   ["LENGTH", strict(["text"], "number", (text) => charactersOf(text).length)],
   ["SUBSTR", strict(["text", "number", "number"], "text", substring, 2)],
   ["CONCAT", concatenate],
+  ["TRIM", trim("both")],
+  ["LTRIM", trim("left")],
+  ["RTRIM", trim("right")],
+  ["REPLACE", replace],
+  ["SPLIT_PART", splitPart],
   ["LAG", lag],
 ]);

@@ -1,46 +1,51 @@
 import { limits } from "../../../protocol/limits.ts";
 import { invalid } from "../../error.ts";
 import { operation } from "./operation.ts";
+import { lowerCase } from "./text.ts";
 
 const { patternCharactersMax } = limits;
 
 type Matcher = (text: string) => boolean;
 
-/** Operands: the text, the pattern and, optionally, the escape character as a literal. */
-export const like = operation([2, 3], "text", "boolean", ([subject, pattern], [, written, escaping]) => {
-  const escapeMark = escaping?.kind === "literal" ? String(escaping.value) : undefined;
-  if (escaping && [...escapeMark!].length !== 1) {
-    throw invalid("ESCAPE takes one character, such as '!'.", escaping.offset);
-  }
-  let latest = { pattern: "", matches: matcher("", escapeMark) };
-  if (written?.kind === "literal" && typeof written.value === "string") {
-    latest = { pattern: written.value, matches: matcher(written.value, escapeMark) };
-    if (!latest.matches) {
-      const message = `A LIKE pattern has at most ${patternCharactersMax} characters, and cannot end in its ESCAPE character.`;
-      throw invalid(message, written.offset);
+/** Operands: the text, the pattern and, optionally, the escape character as a literal. Both go through `fold` first. */
+const likeAfter = (fold: (text: string) => string) =>
+  operation([2, 3], "text", "boolean", ([subject, pattern], [, written, escaping]) => {
+    const escapeMark = escaping?.kind === "literal" ? String(escaping.value) : undefined;
+    if (escaping && [...escapeMark!].length !== 1) {
+      throw invalid("ESCAPE takes one character, such as '!'.", escaping.offset);
     }
-  }
-  return (frame) => {
-    const text = subject!(frame);
-    const current = pattern!(frame);
-    if (typeof text !== "string" || typeof current !== "string") return null;
-    if (current !== latest.pattern) latest = { pattern: current, matches: matcher(current, escapeMark) };
-    return latest.matches?.(text) ?? null;
-  };
-});
+    let latest = { pattern: "", matches: matcher("", escapeMark, fold) };
+    if (written?.kind === "literal" && typeof written.value === "string") {
+      latest = { pattern: written.value, matches: matcher(written.value, escapeMark, fold) };
+      if (!latest.matches) {
+        const message = `A LIKE pattern has at most ${patternCharactersMax} characters, and cannot end in its ESCAPE character.`;
+        throw invalid(message, written.offset);
+      }
+    }
+    return (frame) => {
+      const text = subject!(frame);
+      const current = pattern!(frame);
+      if (typeof text !== "string" || typeof current !== "string") return null;
+      if (current !== latest.pattern) latest = { pattern: current, matches: matcher(current, escapeMark, fold) };
+      return latest.matches?.(fold(text)) ?? null;
+    };
+  });
+
+export const like = likeAfter((text) => text);
+export const likeInAnyCase = likeAfter(lowerCase);
 
 /**
  * The pieces between `%` signs have fixed lengths, so taking the earliest place for each is never wrong. Each piece
  * is a regular expression with no repetition, and so nothing backtracks.
  */
-function matcher(pattern: string, escapeMark: string | undefined): Matcher | undefined {
+function matcher(pattern: string, escapeMark: string | undefined, fold: (text: string) => string): Matcher | undefined {
   if (pattern.length > patternCharactersMax) return undefined;
   const parsed = parsePattern(pattern, escapeMark);
   if (!parsed) return undefined;
   const pieces = [""];
   for (const { character, isWildcard } of parsed) {
     if (isWildcard && character === "%") pieces.push("");
-    else pieces[pieces.length - 1] += isWildcard ? "." : `\\u{${character.codePointAt(0)!.toString(16)}}`;
+    else pieces[pieces.length - 1] += isWildcard ? "." : `\\u{${fold(character).codePointAt(0)!.toString(16)}}`;
   }
   pieces[pieces.length - 1] += "$";
   const searches = pieces.map((source, index) => new RegExp(source, index === 0 ? "suy" : "sug"));

@@ -5,6 +5,8 @@ import type { Expression, Type } from "../../parse/expression.ts";
 /** The values that an expression reads, by slot: a reading's fields, or an array of a group's results. */
 export interface Frame {
   at(slot: number): Json | undefined;
+  /** The start of the window that it is a row of, where that is known. */
+  readonly start?: number | undefined;
 }
 
 /** Never throws, and never gives a number that is not finite. */
@@ -14,8 +16,11 @@ export type Evaluate = (frame: Frame) => Json;
 export interface Operation {
   readonly operandsMin: number;
   readonly operandsMax: number;
-  /** The type that an operand needs; other values count as NULL. "comparable" means the first operand's type. */
-  takes(index: number, operandCount: number): FieldType | "comparable" | "any";
+  /**
+   * The type that an operand needs; other values count as NULL. "comparable" means the first operand's type, and
+   * "time" Unix ms or ISO text.
+   */
+  takes(index: number, operandCount: number): FieldType | "time" | "comparable" | "any";
   /** Set if it takes any type, but numbers in quotes should arrive as numbers, as they do where it takes "number". */
   readonly prefersNumbers?: true;
   gives(operands: readonly Expression[]): Type;

@@ -1,9 +1,18 @@
 import type { Expression, Type } from "../../parse/expression.ts";
-import { between, comparer, comparison, inList } from "./comparison.ts";
-import { like } from "./like.ts";
+import { between, comparer, comparison, inList, isDistinct } from "./comparison.ts";
+import { lag } from "./lag.ts";
+import { like, likeInAnyCase } from "./like.ts";
 import { commonType, type Operation, operation, strict } from "./operation.ts";
+import { join } from "./text.ts";
+import { windowStart } from "./time/time-operations.ts";
 
 const isNull = operation([1, 1], "any", "boolean", (operands) => (frame) => operands[0]!(frame) === null);
+
+const is = (truth: boolean) =>
+  operation([1, 1], "boolean", "boolean", (operands) => (frame) => operands[0]!(frame) === truth);
+
+/** Changes nothing, but marks a column as one that is filled in its own way. */
+const ownFill = operation([1, 1], "any", commonType, ([operand]) => operand!);
 
 /** Cannot be written in SQL. The planner wraps it around the argument of a numeric aggregate. */
 const unquote: Operation = { ...isNull, prefersNumbers: true, gives: () => "any", build: ([operand]) => operand! };
@@ -61,11 +70,20 @@ export const operators = new Map<string, Operation>([
   ["BETWEEN", between],
   ["IN", inList],
   ["LIKE", like],
+  ["ILIKE", likeInAnyCase],
+  ["||", join],
   ["IS NULL", isNull],
+  ["IS TRUE", is(true)],
+  ["IS FALSE", is(false)],
+  ["IS DISTINCT FROM", isDistinct],
   ["NOT", strict(["boolean"], "boolean", (value) => !value)],
   ["-", strict(["number"], "number", (value) => -value)],
   ["+", strict(["number"], "number", (value) => value)],
   ["CASE WHEN", searchedCase],
   ["CASE", simpleCase],
   ["UNQUOTE", unquote],
+  ["LAG OVER", { ...lag, operandsMax: Number.POSITIVE_INFINITY }],
+  ["WINDOW START", windowStart],
+  ["FILL previous", ownFill],
+  ["FILL linear", ownFill],
 ]);

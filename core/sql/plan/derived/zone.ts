@@ -1,14 +1,16 @@
-import { isSameWindowing } from "../../../windows/bounds.ts";
+import { windowingOf } from "../../../windows/bounds.ts";
 import { invalid } from "../../error.ts";
-import { subexpressionsOf } from "../../parse/expression.ts";
+import { canonical } from "../../parse/canonical.ts";
 import { expressionsOf, type Statement, type Table } from "../../parse/statement.ts";
+import { inZone } from "../../rewrite/rewrite.ts";
 import { planWindow } from "../window.ts";
 import type { Shape } from "./plan.ts";
 
-const zonedFunctions = /^(EXTRACT|DATE_PART|DATE_TRUNC|STRFTIME)\b/;
-
 /** Gives SQL that states no zone that of its inputs. If theirs differ, it is refused where that would matter. */
-export function withInputZone(statements: readonly Statement[], shapeOf: (table: Table) => Shape): Statement[] {
+export function withInputZone(
+  statements: readonly Statement[],
+  shapeOf: (table: Table) => Pick<Shape, "zone">,
+): Statement[] {
   if (statements[0]!.timeZone) return [...statements];
   const zoneOf = (table: Table) => shapeOf(table).zone ?? "UTC";
   const tables = statements.flatMap(({ from, joins }) => [from, ...joins]);
@@ -22,13 +24,14 @@ export function withInputZone(statements: readonly Statement[], shapeOf: (table:
     throw invalid(message, odd.offset);
   }
   if (zones.length > 1 || zones[0] === "UTC") return [...statements];
-  return statements.map((statement) => ({ ...statement, timeZone: { name: zones[0]!, offset: first.offset } }));
+  return statements.map((statement) => inZone(statement, { name: zones[0]!, offset: first.offset }));
 }
 
 function dependsOnZone(statement: Statement, zones: readonly string[]): boolean {
-  const { window } = statement;
-  const windows = window ? zones.map((zone) => planWindow(window, zone)) : [];
-  if (windows.some((each) => !isSameWindowing(each, windows[0]!))) return true;
-  const parts = expressionsOf(statement).flatMap(subexpressionsOf);
-  return parts.some((part) => part.kind === "call" && zonedFunctions.test(part.name));
+  const meanings = zones.map((name) => {
+    const zoned = inZone(statement, { name, offset: 0 });
+    const window = zoned.window && windowingOf(planWindow(zoned.window, name));
+    return JSON.stringify([window, expressionsOf(zoned).map((expression) => canonical(expression))]);
+  });
+  return new Set(meanings).size > 1;
 }

@@ -93,23 +93,25 @@ test.each([
 const numbers = Array.from({ length: 40 }, (_, index) => 2.5 * index + (index % 4));
 const numeric = everyAggregate.filter(({ name, summary }) => summary.takes === "number" || /^M(IN|AX)$/.test(name));
 
-test.each(numeric.map(({ name, parameter }) => `${name}(x${parameter ? ", 1" : ""})`))(
-  "%s is the same with quotes and without, over a stream and over a query",
-  (call) => {
-    const rolledUp = (values) => {
-      const shapes = new Map([["q", shapeOf(planOf("SELECT LAST(x) AS x FROM s WINDOW 1s"))]]);
-      const plan = planOf(`SELECT ${call} AS result FROM q WINDOW 1m`, shapes);
-      const spans = values.map((x, index) => spanOf(plan, index * 1000, () => [{ x }]));
-      return plan.finish(spans, 10).rows[0].result;
-    };
-    for (const compute of [(values) => aggregateOf(call, values), rolledUp]) {
-      const expected = compute(numbers);
-      expect(expected).not.toBeNull();
-      expect(compute(numbers.map((number) => number.toFixed(2)))).toEqual(expected);
-      expect(compute([...numbers.map((number, index) => (index % 2 ? number : `${number}`)), "err"])).toEqual(expected);
-    }
-  },
-);
+test.each(
+  numeric.map(({ name, parameter, summary }) => [
+    `${name}(x${parameter ? ", 1" : summary.takesSecond ? ", x" : ""})`,
+    !summary.series || name === "RATE",
+  ]),
+)("%s is the same with quotes and without, over a stream and over a query", (call, rollsUp) => {
+  const rolledUp = (values) => {
+    const shapes = new Map([["q", shapeOf(planOf("SELECT LAST(x) AS x FROM s WINDOW 1s"))]]);
+    const plan = planOf(`SELECT ${call} AS result FROM q WINDOW 1m`, shapes);
+    const spans = values.map((x, index) => spanOf(plan, index * 1000, () => [{ x }]));
+    return plan.finish(spans, 10).rows[0].result;
+  };
+  for (const compute of [(values) => aggregateOf(call, values), ...(rollsUp ? [rolledUp] : [])]) {
+    const expected = compute(numbers);
+    expect(expected).not.toBeNull();
+    expect(compute(numbers.map((number) => number.toFixed(2)))).toEqual(expected);
+    expect(compute([...numbers.map((number, index) => (index % 2 ? number : `${number}`)), "err"])).toEqual(expected);
+  }
+});
 
 test("group keys, sources and the aggregates of any type keep their text", () => {
   const readings = [7, "7", "07", "07"].map((k, time) => ({ k, time, source: time ? "10" : "9" }));

@@ -23,6 +23,7 @@ export const inDuckDb = ({ ours, theirs }, change) => term(ours, change(theirs))
 const finite = (inner) => inDuckDb(inner, (sql) => `finite(${sql})`);
 const unquoted = (text) => inDuckDb(text, (sql) => `unquote(${sql})`);
 const duckTypes = { number: "DOUBLE", text: "VARCHAR", boolean: "BOOLEAN" };
+const curves = ["LOG10", "LOG2", "SIN", "COS", "TAN", "ASIN", "ACOS", "ATAN", "RADIANS", "DEGREES"];
 const comparisons = ["=", "!=", "<>", "<", "<=", ">", ">="];
 
 /**
@@ -121,6 +122,8 @@ export class Expressions {
       () => finite(both`(${x()} ${dice.pick(["+", "-", "*"])} ${x()} ${operator()} ${x()})`),
       () => both`(- ${x()})`,
       () => both`${dice.pick(["ABS", "floor", "CEIL", "Round"])}(${x()})`,
+      () => inDuckDb(both`${dice.pick(["SIGN", "trunc", "ceiling"])}(${x()})`, (sql) => `${sql}::DOUBLE`),
+      () => finite(both`MOD(${x()}, ${x()})`),
       () => both`ROUND(${x()}, ${dice.integer(-1, 2)})`,
       () => inDuckDb(both`SQRT(${x()})`, (sql) => `finite(try(${sql}))`),
       () => inDuckDb(both`LENGTH(${this.operand("text", depth - 1)})`, (sql) => `${sql}::DOUBLE`),
@@ -136,6 +139,10 @@ export class Expressions {
     const degrees = () => this.field(this.dice.pick(["temp", "gps.lat", "end"]), "number");
     return this.dice.either(
       () => inDuckDb(both`LN(${x()})`, (sql) => `finite(try(${sql}))`),
+      () => inDuckDb(both`${this.#inTurn(curves)}(${x()})`, (sql) => `finite(try(${sql}))`),
+      () => inDuckDb(both`${this.#inTurn(curves)}(${degrees()} / 40)`, (sql) => `finite(try(${sql}))`),
+      () => inDuckDb(both`${this.#inTurn(curves)}(${degrees()} / 40)`, (sql) => `finite(try(${sql}))`),
+      () => both`(ATAN2(${degrees()}, ${degrees()}) / PI())`,
       () => finite(both`EXP(${x()} % 5)`),
       () => finite(both`POWER(${degrees()}, ${this.constant("number")})`),
       () => {
@@ -147,6 +154,12 @@ export class Expressions {
     );
   }
 
+  /** Chance alone would leave some of a long list untried. */
+  #inTurn(names) {
+    this.turn = (this.turn ?? this.dice.integer(0, names.length)) + 1;
+    return names[this.turn % names.length];
+  }
+
   text(depth) {
     const { dice } = this;
     const x = () => this.operand("text", depth - 1);
@@ -155,6 +168,10 @@ export class Expressions {
       "text",
       depth,
       () => both`${dice.pick(["LOWER", "upper"])}(${x()})`,
+      () => both`${dice.pick(["TRIM", "ltrim", "RTRIM"])}(${dice.several(1, 2, x)})`,
+      () => both`REPLACE(${x()}, ${dice.pick(["'a'", "'o'", x()])}, ${x()})`,
+      () => both`SPLIT_PART(${x()}, ${dice.pick(["'o'", "'b'", "''", x()])}, ${dice.integer(-2, 3)})`,
+      () => both`(${this.text(depth - 1)} || ${dice.either(spelled, () => this.text(depth - 1))})`,
       () => both`SUBSTR(${x()}, ${dice.several(1, 2, () => dice.integer(-3, 4))})`,
       () =>
         both`CONCAT(${dice.several(1, 3, () =>
@@ -195,6 +212,15 @@ export class Expressions {
       () => both`(${dice.either(other, () => this.mixed())} IS ${not} NULL)`,
       () => both`(${this.operand("text", depth - 1)} ${not} LIKE ${pattern()} ${dice.pick(["", "ESCAPE '!'"])})`,
       () => both`(${this.operand("text", depth - 1)} LIKE ${this.operand("text", 0)})`,
+      () => both`(${this.operand("text", depth - 1)} ${not} ILIKE ${dice.pick(["'A%'", "'%B'", "'É'", pattern()])})`,
+      () => both`(${x()} IS ${not} ${dice.pick(["TRUE", "FALSE"])})`,
+      () => both`(${other()} IS ${not} DISTINCT FROM ${other()})`,
+      () => {
+        const pieces = dice.several(0, 3, () => dice.pick(["a", "b", "o", ".", ".*", ".+", "%", "_", "\\."]));
+        const [site, regex] = [this.field("site", "text"), `${dice.pick(["", "^"])}${pieces.join("")}`];
+        const source = quote(regex + dice.pick(["", "$", "|lo$", ...(regex ? ["(b|s)"] : [])]));
+        return term(`(${site.ours} ~ ${source})`, `regexp_matches(${site.theirs}, ${source})`);
+      },
       () => this.cast("BOOLEAN", (column) => `try_cast(${column} AS BOOLEAN)`),
       () => this.builtInComparison(compare),
       () => {
@@ -219,7 +245,8 @@ export class Expressions {
   cast(typeName, convert) {
     const name = this.dice.pick(dirtyFields);
     const byType = Object.keys(duckTypes).map((type) => convert(`"${name}:${type}"`, type));
-    return term(`CAST("${name}" AS ${typeName})`, `coalesce(${byType})`);
+    const ours = this.dice.pick([`CAST("${name}" AS ${typeName})`, `"${name}"::${typeName}`]);
+    return term(ours, `coalesce(${byType})`);
   }
 
   /** Of any type, or of mixed types. */

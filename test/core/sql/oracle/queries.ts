@@ -60,6 +60,27 @@ function randomAggregate(write) {
     () => form("LAST(?)", any, (x, only) => end("last", x, only), { sortable: true }),
     () => form("MEDIAN(?)", number, (x, only) => `quantile_disc(${x}, 0.5) ${only}`, exact),
     () => form(`PERCENTILE(?, ${share})`, number, (x, only) => `quantile_disc(${x}, ${share}) ${only}`, exact),
+    () => form(`PERCENTILE_CONT(?, ${share})`, number, (x, only) => `quantile_cont(${x}, ${share}) ${only}`),
+    () => alike(dice.pick(["BOOL_OR", "bool_and"]), write.operand("boolean", 1), { sortable: true }),
+    () =>
+      form("SLOPE(?)", quarters, (x, only) => `finite(regr_slope(${x}, (time - ${write.originMs}) / 1000) ${only})`),
+    () => {
+      const { ours, theirs } = write.field("end", "number");
+      return form(`CORR(?, ${ours})`, quarters, (x, only) => `finite(corr(${x}, ${theirs}) ${only})`);
+    },
+    () => {
+      const [name, direction] = dice.pick([
+        ["ARG_MIN", "ASC"],
+        ["ARG_MAX", "DESC"],
+      ]);
+      const { ours, theirs } = write.field("count", "number");
+      const ranked = (only) => only.replace("WHERE", `WHERE ${theirs} IS NOT NULL AND`);
+      return form(
+        `${name}(?, ${ours})`,
+        any,
+        (x, only) => `first(${x} ORDER BY ${theirs} ${direction}, time, ${x}) ${ranked(only)}`,
+      );
+    },
     () => form("ARRAY_AGG(DISTINCT ?)", any, (x, only) => `list_sort(array_agg(DISTINCT ${x}) ${only})`),
     () =>
       form(`TOP_K(?, ${size})`, number, (x, only) => {
