@@ -61,7 +61,9 @@ export function shifted(zone: string, timeMs: number, months: number, days: numb
   const day = wall.getUTCDate();
   wall.setUTCMonth(wall.getUTCMonth() + months);
   if (wall.getUTCDate() !== day) wall.setUTCDate(0);
-  return timeOfWall(zone, wall.getTime() + days * dayMs) + ms;
+  const [wallMs, offsetMs] = [wall.getTime() + days * dayMs, offsetOf(zone, timeMs)];
+  // As in DuckDB, a wall time that is repeated keeps the offset that it came with.
+  return (offsetOf(zone, wallMs - offsetMs) === offsetMs ? wallMs - offsetMs : timeOfWall(zone, wallMs)) + ms;
 }
 
 /** As `calendarOf`, for steps that may be counted from some wall time, in place of their unit's usual one. */
