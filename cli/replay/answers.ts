@@ -1,6 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { BridgenetError, type Row, type SqlAnswer, type SqlOptions } from "../../client/index.ts";
 import type { OncePlan } from "../../core/sql/once.ts";
+import { parseQuery } from "../../core/sql/parse/parse.ts";
+import { orderingAcross } from "../../core/sql/plan/across-windows.ts";
 import { firstEndingAfter, firstStartFrom, startAfter, type Windowing } from "../../core/windows/bounds.ts";
 import type { Api } from "../api.ts";
 import { incompleteError } from "../errors.ts";
@@ -21,7 +23,7 @@ export async function extentOf(api: Api, stream: string): Promise<Extent> {
 
 /** The answer to SQL over `stream`. One that is too large for a reply comes in parts, in order of time, if it can. */
 export async function* answersTo(api: Api, stream: string, sql: string, plan: OncePlan): AsyncGenerator<SqlAnswer> {
-  const unit = unitOf(plan);
+  const unit = unitOf(sql, plan);
   let extent: Extent | undefined;
 
   async function* between(from?: number, to?: number): AsyncGenerator<SqlAnswer> {
@@ -42,9 +44,13 @@ export async function* answersTo(api: Api, stream: string, sql: string, plan: On
 }
 
 /** The smallest spans that can be asked about apart. Undefined if every row depends on the whole range. */
-function unitOf(plan: OncePlan): Windowing | undefined {
-  if (plan.kind === "aggregate") return plan.whole || plan.fill !== undefined ? undefined : plan.window;
-  return plan.orderBy.length === 0 && plan.limit === undefined ? { lengthMs: 1, everyMs: 1 } : undefined;
+function unitOf(sql: string, plan: OncePlan): Windowing | undefined {
+  if (plan.kind === "aggregate") {
+    const spansWindows = plan.whole || plan.fill !== undefined || orderingAcross(parseQuery(sql)[0]) !== undefined;
+    return spansWindows ? undefined : plan.window;
+  }
+  const picks = plan.orderBy.length > 0 || plan.limit !== undefined || plan.firstPer !== undefined;
+  return picks ? undefined : { lengthMs: 1, everyMs: 1 };
 }
 
 /** Costly SQL has the same code, and is not helped by asking in parts. */

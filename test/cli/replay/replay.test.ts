@@ -218,3 +218,32 @@ test("it fails if nothing was accepted, or a file could not be read", async () =
   expect(partly).toMatchObject({ code: 1, values: [{ rows: [{ n: 1 }] }] });
   expect(partly.stderr).toMatch(/^page.html: unknown_format: /);
 });
+
+test("--timezone and --max-gap stand in for a stream's settings, and the table shows local times", async () => {
+  const files = { "plug.csv": "time,watts\n2025-11-02T03:30Z,1\n2025-11-02T04:00Z,2\n2025-11-03T04:30Z,4\n" };
+  const sql = "SELECT SUM(watts) AS total, DURATION(watts > 0) AS seconds FROM plug WINDOW 1d";
+  const { stdout } = await replay(
+    ["plug.csv", "--sql", sql, "--timezone", "America/New_York", "--max-gap", "1m"],
+    files,
+  );
+  expect(
+    stdout
+      .trim()
+      .split("\n")
+      .slice(1)
+      .map((line) => line.trim().split(/ +/)),
+  ).toEqual([
+    ["2025-11-01T00:00:00-04:00", "2025-11-02T00:00:00-04:00", "1", "60"],
+    ["2025-11-02T00:00:00-04:00", "2025-11-03T00:00:00-05:00", "6", "120"],
+  ]);
+  const mistaken = await replay(["plug.csv", "--sql", sql, "--timezone", "New York"], files);
+  expect(mistaken.stderr).toContain("Did you mean 'America/New_York'?");
+});
+
+test("now() is the present", async () => {
+  const sql = "SELECT COUNT(*) AS n FROM a WHERE time < now() WINDOW 1y";
+  const { values } = await replay(["a.csv", "--sql", sql, "--json"], {
+    "a.csv": "time,v\n2025-06-01,1\n9025-06-01,1\n",
+  });
+  expect(values.map(({ rows }) => rows)).toEqual([[{ n: 1 }]]);
+});
