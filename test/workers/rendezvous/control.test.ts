@@ -27,6 +27,8 @@ describe("streams", () => {
       region: "sam",
       retention: "30d",
       readingRetention: "90d",
+      timezone: "America/Santiago",
+      maxGap: "2h",
       maxGroups: 5,
       cellCapacity: 1000,
       replicas: 0,
