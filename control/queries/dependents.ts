@@ -73,7 +73,7 @@ export class Dependents {
   }
 
   /** 409 if a query with this shape would break a query or an alert that reads it. */
-  requireCompatible(name: string, { window, columns, keys }: Shape): void {
+  requireCompatible(name: string, { window, columns, keys, lacksKeys, repeatsKeys }: Shape): void {
     const lacks = (column: string) => !columns.some((kept) => kept.name === column);
     for (const { name: alert, rule } of this.#alertsOn(name)) {
       const advice = "Delete the alert first.";
@@ -88,7 +88,10 @@ export class Dependents {
       const advice = `Delete or change ${reader.name} first.`;
       if (!isSameWindowing(was.window, window))
         throw inUse(`Query ${reader.name} needs ${name} to keep its ${formatWindow(was)}. ${advice}`);
-      const used = storedDerivedPlan(reader).uses.get(name) ?? [];
+      const { uses, lag } = storedDerivedPlan(reader);
+      if (lag && (lacksKeys || repeatsKeys || JSON.stringify(lag.keys.toSorted()) !== JSON.stringify(keys.toSorted())))
+        throw inUse(`Query ${reader.name} uses LAG, so it needs ${name} to keep the keys that it groups by. ${advice}`);
+      const used = uses.get(name) ?? [];
       const missing = used.find(lacks);
       if (missing !== undefined)
         throw inUse(`Query ${reader.name} reads the column ${JSON.stringify(missing)} of ${name}. ${advice}`);

@@ -38,6 +38,7 @@ test.skipIf(SQL_SEED)("the random queries take every form, and most have rows", 
   const withRows = tried.filter(({ hasRows }) => hasRows);
   const text = withRows.map(({ sql }) => sql).join(" ");
   const forms = ["SELECT *", "USING", " ON ", "CROSS JOIN", "UNION ALL", "GROUP BY", "HAVING", "WINDOW", "EVERY", "t3"];
+  forms.push("LEFT JOIN", "LAG(");
   expect(forms.filter((form) => !text.includes(form))).toEqual([]);
   const branches = withRows.flatMap(({ plan }) => plan.branches);
   expect(branches.some(({ equalities }) => equalities.some(({ asText }) => asText))).toBe(true);
@@ -96,8 +97,23 @@ function overQueries(dice, plan, made) {
     return items.map(() => dice.draw(rest));
   };
   const inOrder = !plan.rollsUp && plan.branches.length === 1 && plan.branches[0].terms.length === 1;
+  const rowsAt = (input, start) => made.get(input).finish(start).rows;
+  const withLags = (input, start) =>
+    (moments.includes(start) ? rowsAt(input, start) : []).map((given) => {
+      const { lag } = plan;
+      const row = { ...given };
+      const earlier = moments
+        .filter((moment) => moment < start)
+        .flatMap((moment) =>
+          rowsAt(input, moment)
+            .filter((each) => lag.groupOf(each) === lag.groupOf(row))
+            .map((each) => [moment, lag.valuesOf(each)]),
+        );
+      for (const [index, [moment, values]] of earlier.toReversed().entries()) lag.give(row, index + 1, moment, values);
+      return row;
+    });
   const spanAt = (start) => {
-    const { branches } = spanOf(plan, start, (input) => made.get(input).finish(start).rows, dice.chance(0.5));
+    const { branches } = spanOf(plan, start, (input) => (plan.lag ? withLags : rowsAt)(input, start), dice.chance(0.5));
     return { start, branches: inOrder ? branches : branches.map(shuffled) };
   };
   return {

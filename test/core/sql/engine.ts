@@ -1,6 +1,6 @@
 import { Fold } from "../../../core/folds/fold.ts";
 import { PartialAggregate } from "../../../core/folds/partial-aggregate.ts";
-import { hashJoin } from "../../../core/planner/execute/hash-join.ts";
+import { joinStep } from "../../../core/planner/execute/left-join.ts";
 import { compile, compileDerived } from "../../../core/sql/compile.ts";
 import { batchOf } from "../../support/batches.ts";
 
@@ -69,7 +69,7 @@ export function spanOf(plan, start, rowsOf, filtered = false) {
     }));
     return relations.reduce((left, right) => {
       const terms = [...left.terms, ...right.terms];
-      return { terms, tuples: hashJoin(branch, [left, right], terms, Number.POSITIVE_INFINITY).tuples };
+      return { terms, tuples: joinStep(branch, [left, right], terms, start).tuples };
     }).tuples;
   });
   return { start, branches };

@@ -57,7 +57,7 @@ export function randomDerivedQuery(dice, name, earlier, originMs) {
   const width = dice.integer(2, 4);
   const inputs = [];
   const selects = dice.several(count, count, (index) => {
-    const joined = randomFrom(dice, index === 0 ? first : dice.pick(candidates), candidates);
+    const joined = randomFrom(dice, index === 0 ? first : dice.pick(candidates), candidates, count === 1);
     inputs.push(...joined.terms.map((input) => input.name));
     const source = joined.columns.find((column) => column.name === "source");
     const columns = dice.chance(0.3) ? [...joined.columns, time] : joined.columns;
@@ -123,6 +123,7 @@ function grouped(dice, from, keys, width, window) {
       GROUP BY ${["start", ...keyColumns]} HAVING ${having ? having.theirs : true}`,
     ties: { ordered: keyColumns, unordered: keyColumns },
     unique: keys.length === 1 && shown.length === 1,
+    partition: shown.length === keys.length ? [...shown.keys()] : undefined,
   };
 }
 
@@ -165,6 +166,8 @@ function assemble(dice, name, selects) {
     columns,
     rowsMax: Math.min(most, limit ?? most),
     unique: !second && first.unique && names[0],
+    /** The positions of the columns that tell its rows apart, if that is known. */
+    partition: second ? undefined : first.partition,
     theirs: `SELECT start, ${boxes}, row_number() OVER (PARTITION BY start ORDER BY ${order}) AS position
       FROM (${rows.join(" UNION ALL ")}) QUALIFY position <= ${limit ?? "position"}`,
     /** One row for each tuple or reading that passes WHERE. */

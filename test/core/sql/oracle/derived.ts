@@ -86,14 +86,14 @@ export async function openOracle() {
       CREATE OR REPLACE TABLE "${name}" AS ${query.theirs};
       SELECT * FROM "${name}" ORDER BY start, position`);
     const rowOf = (boxes) => Object.fromEntries(columns.map(({ name }, index) => [name, unbox(boxes[`o${index}`])]));
-    return grid
-      .filter((start) => momentsIn(start).some((moment) => live.includes(moment)))
-      .map((start) => ({
-        start,
-        end: start + window.lengthMs,
-        readingCount: counts.reduce((sum, { moment, n }) => sum + (momentsIn(start).includes(moment) ? n : 0), 0),
-        rows: table.filter((row) => row.start === start).map(rowOf),
-      }));
+    const starts = grid.filter((start) => momentsIn(start).some((moment) => live.includes(moment)));
+    await duckDb.query(`CREATE OR REPLACE TABLE "${name} live" AS SELECT unnest([${starts}]::DOUBLE[]) AS start`);
+    return starts.map((start) => ({
+      start,
+      end: start + window.lengthMs,
+      readingCount: counts.reduce((sum, { moment, n }) => sum + (momentsIn(start).includes(moment) ? n : 0), 0),
+      rows: table.filter((row) => row.start === start).map(rowOf),
+    }));
   }
 
   return {
