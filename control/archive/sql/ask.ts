@@ -18,6 +18,7 @@ import { requireStream } from "../../streams/streams.ts";
 import { requireHistory } from "../../tokens/permissions.ts";
 import { answerMeterOf } from "../budget.ts";
 import { type Range, spanOf } from "../selection.ts";
+import { orderedAcrossWindows } from "./across-windows.ts";
 import { type Answer, checkReplySize } from "./answer.ts";
 import { fillQueries } from "./fill/over-queries.ts";
 import { fillStream } from "./fill/over-stream.ts";
@@ -49,15 +50,19 @@ export async function askSql(
       const queries = bound.entries.map(({ entry }) => entry);
       const nowMs = readsNow ? await nowOf((await new QueryStates(caller, queries).of(queries)).streams) : undefined;
       const question = { ...bound, sql: complete({ nowMs }) };
-      return await (fills
-        ? fillQueries(caller, question, span, meter, nowMs!)
-        : askQueries(caller, question, span, meter));
+      return orderedAcrossWindows(
+        question.sql,
+        await (fills ? fillQueries(caller, question, span, meter, nowMs!) : askQueries(caller, question, span, meter)),
+      );
     }
     const directory = bound.stream ?? (await requireStream(caller, bound.from));
     const { timezone, maxGapMs } = tuningOf(directory.settings);
     const nowMs = readsNow ? await nowOf([directory]) : undefined;
     const [reader, text] = [{ caller, directory, credential }, complete({ timezone, maxGapMs, nowMs })];
-    return await (fills ? fillStream(reader, text, span, meter, nowMs!) : askStream(reader, text, span, meter));
+    return orderedAcrossWindows(
+      text,
+      await (fills ? fillStream(reader, text, span, meter, nowMs!) : askStream(reader, text, span, meter)),
+    );
   } catch (error) {
     if (!(error instanceof OverBudget)) throw error;
     const advice = "Narrow it with from and to, or use fewer groups and simpler columns, or a longer WINDOW or EVERY.";

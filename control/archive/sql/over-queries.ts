@@ -109,7 +109,7 @@ export async function* rolledUp(plan: OnceDerivedPlan, histories: Histories, spa
       while (held[0] && held[0].start < start) characters -= held.shift()!.characters;
       if (held.length === 0) return;
       const end = endOfWindow(window, start);
-      const output = plan.finish(held, limits.groupsMax, meter);
+      const output = plan.finish(held, limits.groupsMax, meter, start);
       const flags = [...new Set([...held.flatMap((input) => input.flags), ...flagsOf(output)])];
       const complete = held.every((input) => input.complete);
       const header = { ...unnamed, start, end, complete, revision: end <= through ? 1 : 0, flags };

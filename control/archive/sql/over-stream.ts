@@ -16,7 +16,7 @@ import { type Reader, View } from "../view.ts";
 import { planWarnings } from "../warnings.ts";
 import { aggregateWhole, aggregateWindows } from "./aggregates.ts";
 import { type Answer, rowsOf } from "./answer.ts";
-import { listReadings } from "./listing.ts";
+import { pickReadings } from "./picking.ts";
 
 /** Answers SQL over a stream's stored readings. */
 export async function askStream(reader: Reader, written: string, range: TimeSpan, meter: StepMeter): Promise<Answer> {
@@ -31,7 +31,7 @@ export async function askStream(reader: Reader, written: string, range: TimeSpan
   const flags = missing.touches(span) ? ["started_midway" as const] : [];
 
   async function evaluate() {
-    if (plan.kind === "filter") return rowsOf({ rows: await listReadings(view, plan, meter), readingCount: 0 }, flags);
+    if (plan.kind === "filter") return rowsOf({ rows: await pickReadings(view, plan, meter), readingCount: 0 }, flags);
     const aggregation = { reader, view, sql, plan, meter, moves };
     if (plan.whole) return rowsOf(await aggregateWhole(aggregation), flags);
     return { results: await aggregateWindows(aggregation, covered, missing) };

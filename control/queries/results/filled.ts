@@ -86,6 +86,8 @@ export async function filledResults(
     }
     newest = start;
     if (isAsked) {
+      const tells = result.rows.length > 0 || result.flags.length > 0 || !result.complete;
+      if (pageFrom === undefined && !tells) continue;
       if (pageFrom === undefined) [pageFrom, pageTo] = [start, endOfPage(start)];
       [last, realRows] = [start, realRows + result.rows.length];
       filler.list(result);

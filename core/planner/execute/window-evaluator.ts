@@ -99,12 +99,12 @@ export class WindowEvaluator {
 
   /**
    * An input that sent nothing counts as its entry in `emptyInputs`. Input windows are parsed one at a time. `earlier`
-   * is needed if there is a `lag`.
+   * is needed if there is a `lag`, and `start` is that of the window that it makes.
    */
   evaluate(
     inputWindows: Iterable<InputWindow>,
     emptyInputs: readonly (readonly Tuple[])[],
-    earlier?: EarlierRows,
+    { start: ownStart, earlier }: { start?: number | undefined; earlier?: EarlierRows | undefined } = {},
   ): EvaluatedWindow {
     const { stages, rollsUp, lag } = this;
     const status: Omit<EvaluatedWindow, "flags" | "output"> = { empty: true, complete: true, work: 0 };
@@ -159,7 +159,7 @@ export class WindowEvaluator {
       }
     })();
     try {
-      const output = this.#plan.finish(windows, limits.groupsMax, meter);
+      const output = this.#plan.finish(windows, limits.groupsMax, meter, ownStart);
       if (output.other) flags.add("overflow");
       if (output.listCut) flags.add("list_cut");
       return { ...status, flags: [...flags], output };

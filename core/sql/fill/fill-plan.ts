@@ -1,3 +1,4 @@
+import { formatTime } from "../../protocol/time.ts";
 import { evaluator } from "../evaluate/evaluate.ts";
 import { finite } from "../evaluate/operations/operation.ts";
 import { sorter } from "../evaluate/sort.ts";
@@ -7,6 +8,7 @@ import type { DerivedPlan } from "../plan/derived/plan.ts";
 import { shapeOf } from "../plan/derived/shape.ts";
 import type { Grouping } from "../plan/grouping.ts";
 import { type AggregatePlan, getColumn, type Json, type Row, setColumn } from "../plan/plan.ts";
+import { ownFillOf } from "../plan/window-columns.ts";
 import { type AnySelect, type InputTraits, type Kind, slotKinds, traitsOf } from "./kinds.ts";
 import { arrangingSlots, columnsBySlot, widened } from "./widen.ts";
 
@@ -19,7 +21,7 @@ export interface FillPlan {
   /** In the order in which they must be filled. */
   readonly columns: readonly FilledColumn[];
   /** Makes a window's output from its rows, both real and filled. */
-  arrange(rows: Row[]): Row[];
+  arrange(rows: Row[], start: number): Row[];
   /** A row without its hidden columns. */
   shown(row: Row): Row;
 }
@@ -29,7 +31,7 @@ export interface FilledColumn {
   readonly kind: Kind;
   readonly type: Type;
   readonly fill: Fill;
-  /** For a `known` or `counted` column. `row` has the keys, and the columns before this one. */
+  /** For a `known` or `varying` column. `row` has the keys, and the columns before this one. */
   readonly compute?: (row: Row, start: number) => Json;
 }
 
@@ -37,10 +39,11 @@ export interface FilledColumn {
 export function planFillOfSql(plan: ResultPlan, inputs: InputTraits): FillPlan {
   const own = selectsOf(plan)[0]!;
   const { grouping, columns } = widened(own.grouping, plan.columns);
+  const ownFills = plan.outputs.map(({ written }) => ownFillOf(written));
   const held = columnsBySlot(grouping, columns);
   return {
     keys: held.slice(0, grouping.keys.length) as string[],
-    columns: columnsOf({ ...own, grouping }, columns, inputs, plan.fill!),
+    columns: columnsOf({ ...own, grouping }, columns, inputs, (position) => ownFills[position] ?? plan.fill!),
     arrange: arranger(grouping, held, plan.limit),
     shown: (row) => Object.fromEntries(plan.columns.map((name) => [name, getColumn(row, name)])),
   };
@@ -58,7 +61,7 @@ export function planFillOfResults(plan: ResultPlan, inputs: InputTraits, fill: F
   const columns =
     others.length > 0
       ? plan.columns.map((name, position) => ({ name, kind: kinds.get(name)!, type: typeOf(position), fill }))
-      : columnsOf(select, plan.columns, inputs, fill).map((column) =>
+      : columnsOf(select, plan.columns, inputs, () => fill).map((column) =>
           keys.includes(column.name) ? { ...column, kind: "key" as const } : column,
         );
   const shown = (row: Row) => row;
@@ -82,29 +85,43 @@ export function planFillOfResults(plan: ResultPlan, inputs: InputTraits, fill: F
 const selectsOf = (plan: ResultPlan): readonly AnySelect[] =>
   plan.kind === "aggregate" ? [{ grouping: plan.grouping }] : plan.selects;
 
-function columnsOf(select: AnySelect, names: readonly string[], inputs: InputTraits, fill: Fill): FilledColumn[] {
+function columnsOf(
+  select: AnySelect,
+  names: readonly string[],
+  inputs: InputTraits,
+  fillAt: (position: number) => Fill,
+): FilledColumn[] {
   const kinds = slotKinds(select, names, inputs);
   const held = columnsBySlot(select.grouping, names);
-  return select.grouping.outputs.map((output, position) => {
+  const { keys, calls, outputs } = select.grouping;
+  const types = [...keys, ...calls, ...outputs].map(({ type }) => type);
+  return outputs.map((output, position) => {
     const kind = kinds[kinds.length - names.length + position]!;
-    const column = { name: names[position]!, kind, type: output.type, fill };
-    if (kind !== "known" && kind !== "counted") return column;
+    const column = { name: names[position]!, kind, type: output.type, fill: fillAt(position) };
+    if (kind !== "known" && kind !== "varying") return column;
     const evaluate = evaluator(output);
     const compute = (row: Row, start: number) => {
       const at = (slot: number) =>
-        kinds[slot] === "count" ? 0 : kinds[slot] === "start" ? start : getColumn(row, held[slot]!);
-      return finite(evaluate({ at }));
+        kinds[slot] === "count"
+          ? 0
+          : kinds[slot] === "start"
+            ? startAs(types[slot]!, start)
+            : getColumn(row, held[slot]!);
+      return finite(evaluate({ at, start }));
     };
     return { ...column, compute };
   });
 }
 
+const startAs = (type: Type, start: number) => (type === "timestamp" ? formatTime(start) : start);
+
 /** HAVING, ORDER BY and LIMIT over rows. `held` has the column for each slot that those read. */
 function arranger(grouping: Grouping, held: readonly (string | undefined)[], limit: number | undefined) {
   const having = grouping.having && evaluator(grouping.having);
   const sort = sorter(grouping.orderBy, limit, [...grouping.keys.keys()]);
-  return (rows: Row[]): Row[] => {
-    const frames = rows.map((row) => [...held.map((name) => (name === undefined ? null : getColumn(row, name))), row]);
+  return (rows: Row[], start: number): Row[] => {
+    const valuesOf = (row: Row) => held.map((name) => (name === undefined ? null : getColumn(row, name)));
+    const frames = rows.map((row) => Object.assign([...valuesOf(row), row], { start }));
     return sort(frames.filter((frame) => !having || having(frame) === true)).map((frame) => frame.at(-1) as Row);
   };
 }
@@ -139,7 +156,7 @@ export function filledRow({ keys, columns }: FillPlan, gap: Gap): Row {
 function filledValue({ name, kind, type, fill, compute }: FilledColumn, known: Row, gap: Gap): Json {
   if (compute) return compute(known, gap.start);
   if (kind === "count") return 0;
-  if (kind === "start") return gap.start;
+  if (kind === "start") return startAs(type, gap.start);
   const isNumeric = type === "number" || type === "any";
   if (typeof fill === "number") return isNumeric ? fill : null;
   if (fill === "null" || kind === "total") return null;

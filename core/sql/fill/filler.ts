@@ -94,7 +94,7 @@ export class Filler {
         rows.push(this.#fill(start, sample, inside[cursor.next - 1] ?? before, inside[cursor.next] ?? after));
       }
       const other = result.other && { other: this.#plan.shown(result.other) };
-      yield { ...result, rows: this.#plan.arrange(rows).map(this.#plan.shown), ...other };
+      yield { ...result, rows: this.#plan.arrange(rows, start).map(this.#plan.shown), ...other };
     }
   }
 

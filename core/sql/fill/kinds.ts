@@ -1,4 +1,5 @@
-import type { AggregateCall, Expression } from "../parse/expression.ts";
+import { isWindowStart } from "../evaluate/operations/time/time-operations.ts";
+import { type AggregateCall, type Expression, find } from "../parse/expression.ts";
 import { windowStart } from "../plan/derived/column-resolver.ts";
 import type { BoundSelect, Column, DerivedPlan } from "../plan/derived/plan.ts";
 import { slotsIn } from "../plan/derived/pushdown.ts";
@@ -11,15 +12,15 @@ import { columnsBySlot } from "./widen.ts";
  * What a value is in a window with no readings.
  *
  * - `key`: as in the group's other rows. `start`: the window's start. `count`: 0.
- * - `known`, `counted`: computed from those alone, without and with a count.
+ * - `known`, `varying`: computed from keys alone, or also from the start or a count.
  * - `level`: unknown, but likely near its neighbours, as a mean is.
  * - `total`: it adds up over windows, as a sum does, so a copy of a neighbour would count something twice.
  */
-export type Kind = "key" | "start" | "count" | "known" | "counted" | "level" | "total";
+export type Kind = "key" | "start" | "count" | "known" | "varying" | "level" | "total";
 
 /** What a query's rows mean for filling. */
 export interface Traits {
-  /** By column. None is `known` or `counted`, since a reader cannot compute those. */
+  /** By column. None is `known` or `varying`, since a reader cannot compute those. */
   kinds: ReadonlyMap<string, Kind>;
   /** Set if a group may lack a row although it had readings: the clause that leaves those rows out. */
   selective: "HAVING" | "LIMIT" | "WHERE" | undefined;
@@ -41,7 +42,7 @@ export function traitsOf(plan: AggregatePlan | DerivedPlan, inputs: InputTraits)
     const all = bySelect.map((each) => each[position]!);
     if (keys.includes(name)) return [name, "key"];
     const common = (["count", "start"] as const).find((kind) => all.every((each) => each === kind));
-    return [name, common ?? (all.some((kind) => kind === "total" || isCount(kind)) ? "total" : "level")];
+    return [name, common ?? (all.some((kind) => kind === "total" || varies(kind)) ? "total" : "level")];
   });
   const selective = plan.limit === undefined ? parts.map((part) => selectiveIn(part, inputs)).find(Boolean) : "LIMIT";
   return { kinds: new Map(kinds), selective };
@@ -80,13 +81,15 @@ function callKind({ aggregate: { name }, argument }: AggregateCall, read: readon
 
 function outputKind(output: Expression, kinds: readonly Kind[]): Kind {
   if (output.kind === "slot") return kinds[output.index]!;
+  if (isWindowStart(output)) return "start";
   const read = slotsIn(output).map((slot) => kinds[slot]!);
+  if (find(output, isWindowStart)) read.push("start");
   if (read.includes("total")) return "total";
-  if (read.every(isKnown)) return read.some(isCount) ? "counted" : "known";
-  return read.some(isCount) ? "total" : "level";
+  if (read.every(isKnown)) return read.some(varies) ? "varying" : "known";
+  return read.some(varies) ? "total" : "level";
 }
 
-const isCount = (kind: Kind) => kind === "count" || kind === "counted";
+const varies = (kind: Kind) => kind === "count" || kind === "start" || kind === "varying";
 
 function selectiveIn(select: AnySelect, inputs: InputTraits): Traits["selective"] {
   if (select.grouping.having) return "HAVING";

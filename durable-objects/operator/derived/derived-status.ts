@@ -36,7 +36,7 @@ export function noteInputStatuses(closer: DerivedWindowCloser, busy: boolean): v
 export function statusOf(closer: DerivedWindowCloser): Omit<OutputStatus, "era" | "version"> {
   const { state, statuses, evaluator, closing, backlog, coverage } = closer;
   const most = (key: "since" | "retentionMs" | "keepMs") => Math.max(...statuses.map((status) => status[key]));
-  const { output } = closer.evaluate(0, [{ start: 0, inputs: [] }]);
+  const output = closer.blank;
   const inputsFinal = evaluator.completeThrough(Math.min(...statuses.map(({ final }) => final)));
   const rebuilding = coarsened(
     union(state.inherited, [...backlog.unbuilt, ...backlog.unread.spans]),

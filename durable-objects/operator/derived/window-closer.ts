@@ -285,12 +285,21 @@ export class DerivedWindowCloser {
     return unless(lagsBehind, this.evaluate(start, [{ start, inputs }]));
   }
 
+  /** The output of any window with no readings. */
+  get blank(): EvaluatedWindow["output"] {
+    const none = [{ start: 0, inputs: [] }];
+    return (this.stopped ? stoppedWindow(none) : this.evaluator.evaluate(none, this.#inputBlanks)).output;
+  }
+
+  get #inputBlanks() {
+    return this.statuses.map(({ blank }) => blank);
+  }
+
   /** `lacksRows` if the inputs no longer have all that they had of the window. */
   evaluate(start: number, inputWindows: Iterable<InputWindow>, lacksRows = false): EvaluatedWindow {
-    const blanks = this.statuses.map(({ blank }) => blank);
     const evaluated = this.stopped
       ? stoppedWindow(inputWindows)
-      : this.evaluator.evaluate(inputWindows, blanks, this.lagged);
+      : this.evaluator.evaluate(inputWindows, this.#inputBlanks, { start, earlier: this.lagged });
     if (evaluated.stopReason) this.state.stopped = evaluated.stopReason;
     const { missed } = this;
     const uncovered = missed !== null && overlapsSpan(start, this.closing.endOf(start), missed);

@@ -84,12 +84,13 @@ test.each([
   expect(checkJoins(sql, plans)).toMatchObject({ ok: true });
 });
 
-test("the roll-up that the refusal suggests gives the change from one window to the next", () => {
+test("the LAG that the refusal suggests gives the change from one window to the next", () => {
   const { message } = checkJoins(self("sites", "ON a.time < b.time"), plans);
   const input = shapeOf(planOf("SELECT AVG(v) AS x FROM s WINDOW 1m"));
   const plan = planOf(message.match(/SELECT .*(?=\.$)/)[0], new Map([["q", input]]));
-  const spans = [3, 10].map((x, index) => spanOf(plan, index * 60_000, () => [{ x }]));
-  expect(plan.finish(spans, 10).rows).toEqual([{ change: 7 }]);
+  const row = { x: 10 };
+  plan.lag.give(row, 1, 0, plan.lag.valuesOf({ x: 3 }));
+  expect(plan.finish([spanOf(plan, 60_000, () => [row])], 10).rows).toEqual([{ change: 7 }]);
 });
 
 test("stored SQL with these mistakes goes on as it did", () => {

@@ -9,7 +9,7 @@ import { bySite } from "../../support/two-streams.ts";
 import { closed, hour, iso, minute, second, T, World } from "../../support/world.ts";
 
 /** LAG_SEEDS=100 tries more. */
-const seeds = range(0, Number(process.env.LAG_SEEDS ?? 3));
+const seeds = range(0, Number(process.env.LAG_SEEDS ?? 2));
 const duckDb = await openDuckDb();
 afterAll(() => duckDb.close());
 

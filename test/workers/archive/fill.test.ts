@@ -6,7 +6,7 @@ const at = (hour) => new Date(Date.UTC(2025, 2, 1) + hour * 3_600_000).toISOStri
 const hourOf = (time) => (Date.parse(time) - Date.parse(at(0))) / 3_600_000;
 const bearing = (token) => ({ authorization: `Bearer ${token}` });
 const ask = (sql, range = {}, token = admin) => api.ok("POST", "/v1/sql", { sql, ...range }, bearing(token));
-const refusal = async (sql, range = {}) => (await api.request("POST", "/v1/sql", { sql, ...range })).body.error;
+const refusal = async (sql, range = {}) => (await api.request("POST", "/v1/sql", { sql, ...range })).body;
 const resultsUrl = (name, parameters) => `/v1/queries/${name}/results?${new URLSearchParams(parameters)}`;
 const read = (name, parameters, token = admin) =>
   api.ok("GET", resultsUrl(name, parameters), undefined, bearing(token));
@@ -90,7 +90,7 @@ test("MAX GAP overrides the stream's, and now() on a manual clock is the seal or
   ]);
   const recent = `SELECT COUNT(*) AS n FROM air WHERE time > now() - ${3 * 3_600_000} WINDOW 1h FILL NULL`;
   expect(seriesOf(await ask(recent), undefined, "n")).toEqual([0, 1, 0]);
-  expect((await ask("SELECT MAX(now()) AS at FROM hourly")).rows).toEqual([{ at: Date.parse(at(11)) }]);
+  expect((await ask("SELECT MAX(now()) AS at FROM hourly")).rows).toEqual([{ at: at(11) }]);
   await api.stream("unsealed", { clock: "manual" });
   await api.send("unsealed", [
     { site: "oslo", time: at(1) },
@@ -98,7 +98,7 @@ test("MAX GAP overrides the stream's, and now() on a manual clock is the seal or
   ]);
   const { token } = await api.ok("POST", "/v1/tokens", { history: ["unsealed"], where: "site = 'oslo'" });
   const now = async (bearer) => (await ask("SELECT MAX(now()) AS at FROM unsealed", {}, bearer)).rows[0].at;
-  expect([await now(admin), await now(token)]).toEqual([at(2), at(1)].map(Date.parse));
+  expect([await now(admin), await now(token)]).toEqual([at(2), at(1)]);
 });
 
 test("on the wall clock, /v1/sql fills up to now, and /results only what has closed", async () => {
@@ -138,7 +138,7 @@ test("HAVING, ORDER BY and LIMIT come after filling, and may read what is not se
   expect(await sitesOf("ORDER BY AVG(v) LIMIT 1")).toEqual(["oslo", "rome", "rome", "rome"]);
   await api.query("warm", `${hourly} HAVING mean > 20`);
   const { status, body } = await api.request("GET", resultsUrl("warm", { fill: "0" }));
-  expect([status, body.error.message]).toEqual([400, expect.stringContaining("HAVING")]);
+  expect([status, body.message]).toEqual([400, expect.stringContaining("HAVING")]);
 });
 
 test("`where` picks among real and filled rows, and fills in none that it drops", async () => {
@@ -178,4 +178,39 @@ test("too many rows, and a fill that does not exist, are refused", async () => {
     { after: "f0" },
   ])
     expect((await api.request("GET", resultsUrl("hourly", parameters))).status).toBe(400);
+});
+
+test("a bucket of time has its value in filled rows, and each column may have its own way", async () => {
+  const { results } = await ask(
+    "SELECT time_bucket_gapfill('1 hour', time) AS hour, locf(AVG(v)) AS held, interpolate(AVG(v)) AS drawn, AVG(v) AS mean " +
+      `FROM air WHERE site = 'oslo' AND time >= '${at(1)}' AND time <= '${at(2)}' GROUP BY hour ORDER BY hour DESC`,
+  );
+  expect(results.flatMap(({ rows }) => rows)).toEqual([
+    { hour: at(2), held: 10, drawn: 30, mean: null },
+    { hour: at(1), held: 10, drawn: 20, mean: null },
+  ]);
+  await api.query("pairs", "SELECT time_bucket('2 hours', time) AS pair, SUM(n) AS n FROM hourly GROUP BY pair", "all");
+  await eventually(async () => {
+    const filled = await read("pairs", { fill: "0", to: at(6) });
+    expect(filled.results.flatMap(({ rows }) => rows)).toEqual(
+      [0, 2, 4].map((hour) => ({ pair: at(hour), n: hour < 4 ? 2 : 0 })),
+    );
+  });
+  const lagged = await ask("SELECT LAG(n) OVER (ORDER BY pair) AS was FROM pairs");
+  expect(lagged.rows.map(({ was }) => was)).toEqual([null, 2, 2]);
+});
+
+test("local days are filled across a change of the clocks, but not a window that has too many groups", async () => {
+  await api.stream("yard", { clock: "manual", timezone: "Europe/Oslo", maxGroups: 1 });
+  const daily = "SELECT site, AVG(v) AS mean FROM yard GROUP BY site WINDOW 1d";
+  await api.query("days", daily);
+  const on = (day, site) => ({ source: site, site, v: day, time: `2025-10-${day}T12:00Z` });
+  await api.send("yard", [on(25, "rome"), on(28, "oslo"), on(28, "rome")]);
+  await api.seal("yard", "2025-10-28T23:00Z");
+  for (const answer of [await ask(`${daily} FILL PREVIOUS`), await read("days", { fill: "previous" })]) {
+    expect(answer.results.map(({ end }) => end.slice(8, 13))).toEqual(["25T22", "26T23", "27T23", "28T23"]);
+    expect(seriesOf(answer, "rome")).toEqual([25, 25, null, undefined]);
+  }
+  const ending = await read("days", { fill: "0", by: "end", from: "2025-10-26T23:00Z", to: "2025-10-27T23:00Z" });
+  expect(ending.results.map(({ start }) => start)).toEqual(["2025-10-25T22:00:00.000Z"]);
 });

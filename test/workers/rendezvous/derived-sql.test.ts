@@ -4,7 +4,7 @@ import { eventually, useServer } from "../../support/server.ts";
 const api = useServer();
 const hour = 3_600_000;
 const ask = (sql, range = {}) => api.ok("POST", "/v1/sql", { sql, ...range });
-const refusal = async (sql) => (await api.request("PUT", "/v1/queries/refused", { sql })).body.error;
+const refusal = async (sql) => (await api.request("PUT", "/v1/queries/refused", { sql })).body;
 const brief = (results) => results.map(({ start, end, rows }) => ({ start, end, rows }));
 
 /** The results of some SQL, which must be the same whether it is saved or asked once. */

@@ -52,9 +52,9 @@ export function groupCollector(
         }
         if (++pendingCount === sizes.batchReadings) flush();
       },
-      finish() {
+      finish(start) {
         flush();
-        return finish(partial, meter);
+        return finish(partial, meter, start);
       },
     };
   };

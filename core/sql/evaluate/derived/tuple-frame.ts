@@ -27,5 +27,5 @@ export interface Collector {
   add(frame: TupleFrame): void;
   /** Roughly, the size of the rows that it holds, if it holds any. */
   readonly characters?: number;
-  finish(): Omit<QueryOutput, "readingCount">;
+  finish(start?: number): Omit<QueryOutput, "readingCount">;
 }

@@ -51,7 +51,7 @@ export function planDerived(written: readonly Statement[], shapes: ReadonlyMap<s
     type: commonType(selects.map(({ grouping }) => grouping.outputs[position]!)),
   }));
   const keys = commonKeys(selects);
-  const zone = last.timeZone?.name;
+  const zone = last.window?.zone ?? last.timeZone?.name;
   const repeats =
     mayRepeat(selects, keys.positions) ||
     selects.some(({ groups, branch }) => !groups && branch.terms.some(({ input }) => shapes.get(input)!.repeatsKeys));
@@ -97,10 +97,10 @@ export function planDerived(written: readonly Statement[], shapes: ReadonlyMap<s
     uses: usesOf(selects),
     lag: first.lag,
     begin,
-    finish(windows, groupsMax, meter = new StepMeter()) {
+    finish(windows, groupsMax, meter = new StepMeter(), start = undefined) {
       const output = begin(groupsMax, meter);
       for (const window of windows) output.add(window);
-      return output.finish();
+      return output.finish(start);
     },
   };
 }
@@ -153,8 +153,8 @@ function outputOpener(
       get characters() {
         return open.reduce((sum, { characters = 0 }) => sum + characters, 0);
       },
-      finish() {
-        const parts = open.map((collector) => collector.finish());
+      finish(start) {
+        const parts = open.map((collector) => collector.finish(start));
         const rows = parts.flatMap((part) => part.rows);
         const finished: QueryOutput = { rows: arrange?.(rows) ?? rows, readingCount };
         if (parts.some((part) => part.listCut)) finished.listCut = true;

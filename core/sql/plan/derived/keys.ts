@@ -1,7 +1,8 @@
+import { isWindowStart } from "../../evaluate/operations/time/time-operations.ts";
+import { type Expression, find } from "../../parse/expression.ts";
 import { type Grouping, keyPositions } from "../grouping.ts";
 import type { ColumnResolver } from "./column-resolver.ts";
 import type { Column, Shape } from "./plan.ts";
-import { slotsIn } from "./pushdown.ts";
 
 /** The outputs of one SELECT that identify its rows. */
 export interface Keys {
@@ -48,6 +49,8 @@ export function mayRepeat(selects: readonly { grouping: Grouping }[], positions:
   return selects.some((one, index) => selects.slice(0, index).some((other) => !differ(one.grouping, other.grouping)));
 }
 
+const isConstant = (output: Expression) => !find(output, (part) => part.kind === "slot" || isWindowStart(part));
+
 /** The positions of a whole query's keys, in order, and whether they meet every need. */
 export function commonKeys(selects: readonly { keys: Keys; grouping: Grouping }[]): {
   positions: number[];
@@ -56,7 +59,7 @@ export function commonKeys(selects: readonly { keys: Keys; grouping: Grouping }[
   const positions = [...selects[0]!.grouping.outputs.keys()].filter((position) =>
     selects.every(
       ({ keys, grouping }) =>
-        keys.positions.includes(position) || (selects.length > 1 && slotsIn(grouping.outputs[position]!).length === 0),
+        keys.positions.includes(position) || (selects.length > 1 && isConstant(grouping.outputs[position]!)),
     ),
   );
   const met = (need: readonly number[]) => need.some((position) => positions.includes(position));

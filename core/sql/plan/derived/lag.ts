@@ -46,11 +46,18 @@ export function lagOfSeveral(form: string, { offset }: Call): SqlError {
 }
 
 /** OVER is taken only where it means what LAG does without it. */
-function checkOver({ operands, offset }: Call, statement: Statement, { keys }: Shape, names: ColumnResolver): void {
+function checkOver(
+  { operands, offset }: Call,
+  statement: Statement,
+  { keys, columns }: Shape,
+  names: ColumnResolver,
+): void {
   const columnOf = (part: Expression) => (part.kind === "reference" ? names.require(part) : undefined);
   const isKey = (column: Column | undefined) => column !== undefined && column.term === 0 && keys.includes(column.name);
+  const isTime = (column: Column | undefined) =>
+    column === windowStart || columns.some(({ name, isStart }) => isStart && name === column?.name);
   const [order, ...partition] = operands.slice(2).map(columnOf);
-  if (order !== windowStart)
+  if (!isTime(order))
     throw unsupported("LAG goes by the order of the windows. Write ORDER BY time, or leave OVER out.", offset);
   if (!partition.every(isKey) || new Set(partition).size !== keys.length) {
     const written = keys.length > 0 ? `PARTITION BY ${excerpt(keys.join(", "))} ` : "";
@@ -61,7 +68,7 @@ function checkOver({ operands, offset }: Call, statement: Statement, { keys }: S
   const tested = statement.where ? subexpressionsOf(statement.where) : [];
   const dropsRows = (part: Expression) => {
     const column = columnOf(part);
-    return column !== undefined && column !== windowStart && !isKey(column);
+    return column !== undefined && !isTime(column) && !isKey(column);
   };
   if (!tested.some(isLag) && tested.some(dropsRows)) {
     const message =

@@ -10,7 +10,8 @@ export interface Shape {
   readonly window: Windowing;
   /** The time zone that queries over it inherit. Absent for UTC. */
   readonly zone?: string;
-  readonly columns: readonly { readonly name: string; readonly type: Type }[];
+  /** A column with `isStart` is a bucket of time, and so holds the start of its window. */
+  readonly columns: readonly { readonly name: string; readonly type: Type; readonly isStart?: true }[];
   /** The columns that name a row's group: those of GROUP BY or of a join's USING, or else the input's own. */
   readonly keys: readonly string[];
   /** A GROUP BY key was left out of a select list, here or in an input, so `keys` may not tell rows apart. */
@@ -41,9 +42,9 @@ export interface DerivedPlan
   readonly lag: Lag | undefined;
   /**
    * The result of one window. It tests the whole of WHERE, whether or not terms were filtered beforehand, and does not
-   * depend on the order of the tuples. `readingCount` counts those that passed.
+   * depend on the order of the tuples. `readingCount` counts those that passed. `start` is a roll-up's.
    */
-  finish(windows: Iterable<WindowTuples>, groupsMax: number, meter?: StepMeter): QueryOutput;
+  finish(windows: Iterable<WindowTuples>, groupsMax: number, meter?: StepMeter, start?: number): QueryOutput;
   /** As `finish`, for input windows that come one at a time. */
   begin(groupsMax: number, meter: StepMeter): OpenOutput;
 }
@@ -54,7 +55,7 @@ export interface OpenOutput {
   readonly readingCount: number;
   /** Roughly, the size of the rows that it holds. Groups have a limit of their own, and are not counted. */
   readonly characters: number;
-  finish(): QueryOutput;
+  finish(start?: number): QueryOutput;
 }
 
 /** One SELECT over queries, with its names bound. */

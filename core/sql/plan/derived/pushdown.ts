@@ -59,5 +59,6 @@ export function slotsIn(expression: Expression): number[] {
 
 /** A time also equals the ISO text that spells it, which a match by value would miss. */
 function matchable(column: Column, other: Column): boolean {
+  if (column.type === "timestamp") return false;
   return column.term >= 0 && (column.type !== "time" || other.type === "time" || other.type === "number");
 }

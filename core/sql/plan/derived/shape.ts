@@ -1,4 +1,5 @@
 import { windowingOf } from "../../../windows/bounds.ts";
+import { isWindowStart } from "../../evaluate/operations/time/time-operations.ts";
 import type { AggregatePlan } from "../plan.ts";
 import type { DerivedPlan, Shape } from "./plan.ts";
 
@@ -24,7 +25,10 @@ export function buildShape(
   return {
     window: windowingOf(window),
     ...(zone !== "UTC" && { zone }),
-    columns: columns.map((name, position) => ({ name, type: outputs[position]!.type })),
+    columns: columns.map((name, position) => {
+      const { type, written } = outputs[position]!;
+      return { name, type, ...(isWindowStart(written) && { isStart: true as const }) };
+    }),
     keys: columns.filter((_, position) => keys.includes(position)),
     ...(complete ? {} : { lacksKeys: true }),
   };

@@ -67,7 +67,7 @@ export function refuseStraddling({ window: written, timeZone, from }: Statement,
   if (!unitOf(own) && !unitOf(given) && paneMsOf(own) % given.everyMs !== 0) return;
   const edges = trialTimes.map((time) => lastStartBy(own, time)).flatMap((start) => [start, endOfWindow(own, start)]);
   if (edges.every((edge) => lastStartBy(given, edge) === edge)) return;
-  const zone = timeZone?.name ?? "UTC";
+  const zone = written.zone ?? timeZone?.name ?? "UTC";
   const fitting = own.paneMs >= 86_400_000 ? `WINDOW 1d TIME ZONE '${zone}', or WINDOW 15m` : "WINDOW 15m or less";
   const message =
     `The windows of ${from.name} (${formatWindow(input)}) do not fit in those of ${formatWindow({ window: own, zone })}: ` +
