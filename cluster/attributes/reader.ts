@@ -40,6 +40,8 @@ export class AttributeReader {
   readonly #ask: Ask;
   /** The last answer. It is held outside the cache, so that work goes on whatever is evicted. */
   #latest: Known = { bySource: new Map(), isAll: false, bytes: 0 };
+  /** Once an answer has been cut short, about as many are asked for as it had, which saves the rendezvous work. */
+  #askedMax: number = askedMax.sources;
 
   /** For those of `fields` that are attributes, or with no list for all. Undefined if there are none. */
   static of(
@@ -151,7 +153,7 @@ export class AttributeReader {
       if (lacking.has(source) || this.#historyOf(source, cached)) continue;
       lacking.add(source);
       characters += source.length;
-      if (lacking.size >= askedMax.sources || characters >= askedMax.characters) break;
+      if (lacking.size >= this.#askedMax || characters >= askedMax.characters) break;
     }
     if (lacking.size === 0) return;
     const asked = [...lacking];
@@ -159,6 +161,9 @@ export class AttributeReader {
   }
 
   #keep(asked: string[], { histories: texts, picks, all }: FoundAttributes): void {
+    if (!all && picks.length < asked.length) this.#askedMax = picks.length;
+    else if (asked.length === this.#askedMax)
+      this.#askedMax = Math.min(askedMax.sources, Math.ceil(1.25 * asked.length));
     const histories = texts.map((json) => JSON.parse(json) as History);
     const bySource = new Map(picks.map((pick, index) => [(all ?? asked)[index]!, histories[pick]!]));
     let bytes = entryBytes + bytesOf(histories);

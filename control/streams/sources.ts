@@ -143,10 +143,15 @@ function sourceNotFound({ stream }: Directory, id: string, complete: boolean): F
   return new Failure(404, "source_not_found", message, complete ? {} : { complete });
 }
 
-/** Has no source's record keep a value of a deleted reading. */
-export async function forgetReadings(caller: Caller, directory: Directory, selection: Selection): Promise<void> {
+/** Has no source's record keep a value of a reading that the deletion `id` has picked. */
+export async function forgetReadings(
+  caller: Caller,
+  directory: Directory,
+  id: string,
+  selection: Selection,
+): Promise<void> {
   await withStableOwners(caller, directory, (current) =>
-    askLeaves(caller, current, "forgetReadings", { directoryVersion: current.version, selection }),
+    askLeaves(caller, current, "forgetReadings", { directoryVersion: current.version, id, selection }),
   );
 }
 

@@ -77,8 +77,8 @@ export class Cell extends StreamObject<Leaf | InnerCell | StandbyCell> implement
     return this.#leafAt(directoryVersion, (leaf) => leaf.sources.forget(id));
   }
 
-  forgetReadings({ directoryVersion, selection }: RequestOf<"cell", "forgetReadings">) {
-    return this.#leafAt(directoryVersion, (leaf) => leaf.sources.forgetReadings(selection));
+  forgetReadings(request: RequestOf<"cell", "forgetReadings">) {
+    return this.#leafAt(request.directoryVersion, (leaf) => leaf.sources.forgetReadings(request));
   }
 
   deletions({ directoryVersion }: RequestOf<"cell", "deletions">) {

@@ -7,7 +7,6 @@ import { decodeLogSegment } from "../../core/archive/log-segment.ts";
 import { type Rows, rowsWhere } from "../../core/archive/rows.ts";
 import { overlap } from "../../core/archive/spans.ts";
 import type { LogRange, Segment } from "../../core/protocol/data/archive.ts";
-import { sizes } from "../../core/protocol/limits.ts";
 import { gone, unreachable } from "../../core/protocol/messages/reply.ts";
 import type { Piece, Task } from "../../core/protocol/messages/scanner.ts";
 import type { AttributesVersion } from "../../core/protocol/metadata/attributes.ts";
@@ -27,6 +26,7 @@ export class PieceReader {
   /** So far. */
   bytes = 0;
   calls = 0;
+  lookUps = 0;
   readonly #port: Port;
   readonly #task: Pick<Task, "directoryVersion" | "background">;
   #directory: Directory | undefined;
@@ -37,12 +37,8 @@ export class PieceReader {
   }
 
   /** For the same piece and options, the same readings come in the same order. */
-  read(piece: Piece, options: ReadOptions, attributes?: AttributeReader): AsyncIterable<Rows> {
-    const parts =
-      "segment" in piece ? this.#readFile(piece.segment, options) : this.#readLog(piece.log, piece.cell, options);
-    // A log has many small batches, whose sources are looked up together. A Parquet file's may not outlast the next.
-    const isLog = !("segment" in piece) || piece.segment.form === "log";
-    return attributes ? attributes.joinAll(parts, isLog ? sizes.batchReadings : 0) : parts;
+  read(piece: Piece, options: ReadOptions): AsyncIterable<Rows> {
+    return "segment" in piece ? this.#readFile(piece.segment, options) : this.#readLog(piece.log, piece.cell, options);
   }
 
   /** Reads those of these fields that are attributes. Undefined if none is. */
@@ -53,7 +49,7 @@ export class PieceReader {
       { incarnation: incarnationOf(port.name), attributes: version },
       fields,
       async (request) => {
-        this.calls++;
+        this.lookUps++;
         this.#directory ??= await this.#fetchDirectory();
         return askRendezvous(port, this.#directory, "findAttributes", request);
       },

@@ -12,6 +12,8 @@ import { PieceReader, select } from "./piece-reader.ts";
 /** One call ends after about three seconds of work. The platform allows it 30, and 10,000 calls of its own. */
 const stepsPerCallMax = 300_000_000;
 const callsPerCallMax = 2000;
+/** A look-up of attributes may have the rendezvous read a whole table. */
+const lookUpsPerCallMax = 16;
 
 /** What is done with a task's readings. */
 export interface Consumer extends Pick<ReadOptions, "fields" | "fleeting"> {
@@ -39,11 +41,12 @@ export async function runTask(port: Port, task: Task, consumer: Consumer): Promi
   for (const [index, piece] of task.pieces.entries()) {
     if (reader.calls > callsPerCallMax) return report(task.pieces.slice(index));
     const { span, readings: skipped } = piece.resume ?? { span: consumer.span(), readings: 0 };
-    let passed = 0;
-    for await (const { batch, rows } of reader.read(piece, { span, sources, fields, fleeting }, attributes)) {
-      const unread = rows.subarray(Math.min(rows.length, Math.max(0, skipped - passed)));
-      passed += rows.length - unread.length;
-      for await (const chunk of pacer.chunks({ batch, rows: unread })) {
+    let passed = skipped;
+    const unread = skipping(reader.read(piece, { span, sources, fields, fleeting }), skipped);
+    // A log has many small batches, whose sources are looked up together. A Parquet file's may not outlast the next.
+    const aheadReadings = "segment" in piece && piece.segment.form === "parquet" ? 0 : sizes.batchReadings;
+    for await (const { batch, rows } of attributes?.joinAll(unread, aheadReadings) ?? unread) {
+      for await (const chunk of pacer.chunks({ batch, rows })) {
         steps += chunk.steps;
         if (steps > task.stepsMax) return report([]);
         const wanted = consumer.span();
@@ -51,10 +54,18 @@ export async function runTask(port: Port, task: Task, consumer: Consumer): Promi
         consumer.add(narrowed ? { batch, rows: select(chunk, { span: wanted }) } : chunk);
         readings += chunk.rows.length;
         passed += chunk.rows.length;
-        if (pacer.steps > stepsMax || consumer.isFull?.())
+        if (pacer.steps > stepsMax || reader.lookUps > lookUpsPerCallMax || consumer.isFull?.())
           return report([{ ...piece, resume: { span, readings: passed } }, ...task.pieces.slice(index + 1)]);
       }
     }
   }
   return report([]);
+}
+
+async function* skipping(parts: AsyncIterable<Rows>, readings: number): AsyncGenerator<Rows> {
+  let left = readings;
+  for await (const { batch, rows } of parts) {
+    if (left < rows.length) yield { batch, rows: rows.subarray(left) };
+    left = Math.max(0, left - rows.length);
+  }
 }

@@ -74,7 +74,7 @@ interface RoleProtocols {
       }): Reply;
       forgetSource(request: { directoryVersion: number; id: string }): Reply;
       /** Takes the readings that a deletion has picked out of the records of their sources. */
-      forgetReadings(request: { directoryVersion: number; selection: Selection }): Reply;
+      forgetReadings(request: { directoryVersion: number; id?: string; selection: Selection }): Reply;
       /** Delivers a directory. With `drain`, answers only once all that the leaf has acknowledged is in that state. */
       configure(request: { directory: Directory; drain?: "applied" | "stable" | "archived" }): Reply;
       erase(request: Nothing): Reply;

@@ -2,7 +2,8 @@ import type { AttributeReader } from "../../../cluster/attributes/reader.ts";
 import { succeeds } from "../../../cluster/errors.ts";
 import type { Selection } from "../../../core/protocol/data/archive.ts";
 import { countsChange, type Resolution, type SourceRecord } from "../../../core/protocol/data/sources.ts";
-import { done, unreachable } from "../../../core/protocol/messages/reply.ts";
+import type { RequestOf } from "../../../core/protocol/messages/messages.ts";
+import { done, type Reply, unreachable } from "../../../core/protocol/messages/reply.ts";
 import type { SourceRange } from "../../../core/protocol/messages/scanner.ts";
 import { regions } from "../../../core/protocol/regions.ts";
 import { bucketOf, slotOf } from "../../../core/tree/slots.ts";
@@ -26,6 +27,7 @@ interface Parts {
 export class LeafSources {
   readonly #port: Port;
   readonly #parts: Parts;
+  #forgetting: { key: string; reply: Promise<Reply> } | undefined;
 
   constructor(port: Port, parts: Parts) {
     this.#port = port;
@@ -57,8 +59,16 @@ export class LeafSources {
     return done;
   }
 
-  /** Removes the values that a deletion covers. */
-  async forgetReadings(selection: Selection) {
+  /** Removes the values that a deletion covers. That may outlast a call, so a repeat of the call waits for the first. */
+  async forgetReadings({ id, directoryVersion, selection }: RequestOf<"cell", "forgetReadings">): Promise<Reply> {
+    const key = `${id} ${directoryVersion}`;
+    if (id === undefined || this.#forgetting?.key !== key) this.#forgetting = { key, reply: this.#forget(selection) };
+    const reply = await this.#forgetting.reply;
+    if (!reply.ok) this.#forgetting = undefined;
+    return reply;
+  }
+
+  async #forget(selection: Selection): Promise<Reply> {
     const { store, sender, attributes } = this.#parts;
     const deleted = new DeletedReadings(selection);
     const reader = attributes(selection.attributes, deleted.tested);

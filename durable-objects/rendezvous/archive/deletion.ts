@@ -212,7 +212,7 @@ export class Deletion implements Job {
     const selection = this.#store.get<Selection>(requestKey(id))!;
     // Replaced attributes are not kept for ever. Without the condition more is forgotten, and found again by a scan.
     const isTestable = this.#host.keepsAttributes(selection.attributes?.version ?? 0);
-    return forgetReadings(this.#port, directory, isTestable ? selection : { ...selection, where: undefined });
+    return forgetReadings(this.#port, directory, id, isTestable ? selection : { ...selection, where: undefined });
   }
 
   #giveUp(request: Request, error: string): void {

@@ -62,10 +62,18 @@ export class Pages {
 
   /** Undefined for a page that has been dropped. */
   read(id: number): StoredRow[] | undefined {
-    const page = this.#records.read<{ sources: string[]; ends: number[] }>(pagePrefix + sortable(id));
+    const page = this.#open(id);
+    return page?.sources.map((_, at) => page.rowAt(at));
+  }
+
+  /** As `read`, for just these sources. A source that the page lacks leaves a hole. */
+  find(id: number, sources: string[]): (StoredRow | undefined)[] | undefined {
+    const page = this.#open(id);
     if (!page) return undefined;
-    const { sources, ends } = page.value;
-    return sources.map((source, at) => [source, page.bytes.subarray(ends[at - 1] ?? 0, ends[at])]);
+    return sources.map((source) => {
+      const at = firstIndex(page.sources, (each) => each >= source);
+      return page.sources[at] === source ? page.rowAt(at) : undefined;
+    });
   }
 
   /** Writes sorted rows as pages of about equal size, numbered from `firstId`. */
@@ -96,5 +104,13 @@ export class Pages {
 
   deleteFrom(id: number): void {
     this.#records.deleteRange(onwards(pagePrefix, id));
+  }
+
+  #open(id: number) {
+    const page = this.#records.read<{ sources: string[]; ends: number[] }>(pagePrefix + sortable(id));
+    if (!page) return undefined;
+    const { sources, ends } = page.value;
+    const rowAt = (at: number): StoredRow => [sources[at]!, page.bytes.subarray(ends[at - 1] ?? 0, ends[at])];
+    return { sources, rowAt };
   }
 }

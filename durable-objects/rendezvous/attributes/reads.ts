@@ -10,7 +10,7 @@ import { bytesOfRow, jsonOf, type Pages, placeOf, type StoredRow } from "./pages
 /** Other events are let in after this many pages. */
 const pagesPerTurn = 16;
 /** Once parsed, histories take many times the memory of their text. */
-const answerCharactersMax = sizes.messageBytes / 8;
+const answerCharactersMax = sizes.messageBytes / 4;
 const noHistory = "[]";
 
 const replaced = {
@@ -50,13 +50,13 @@ export class AttributeReads {
     for (const [place, positions] of positionsByPlace) {
       if (positions[0]! >= found.count) break;
       if (++pagesRead % pagesPerTurn === 0) await this.#port.sleep(0);
-      const page = this.#pages.read(index[place]![1]);
-      if (!page) return replaced;
-      const rows = new Map(page.map((row) => [row[0], row]));
-      for (const position of positions) {
-        const row = position < found.count && rows.get(sources[position]!);
-        if (row) found.set(position, historyIn(row));
-      }
+      const rows = this.#pages.find(
+        index[place]![1],
+        positions.map((position) => sources[position]!),
+      );
+      if (!rows) return replaced;
+      for (const [at, row] of rows.entries())
+        if (row && positions[at]! < found.count) found.set(positions[at]!, historyIn(row));
     }
     return { ...done, ...answerOf(found.histories) };
   }
