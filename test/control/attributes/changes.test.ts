@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { methodNamed } from "../../../sim/platform/methods.ts";
+import { alerting } from "../../support/alerting.ts";
 import { archivedMs, hour, iso, minute, second, T, World } from "../../support/world.ts";
 
 const bySite = "SELECT site, COUNT(*) AS n FROM s GROUP BY site WINDOW 1m";
@@ -224,4 +225,12 @@ test("results whose readings have expired stay as they were", async () => {
   await world.pass(minute);
   expect(await world.sites()).toEqual(["null 1", "null 1", "oslo 1"]);
   expect((await world.results()).map(({ complete }) => complete)).toEqual([true, true, true]);
+});
+
+test("an alert on silence picks its sources by their attributes", async () => {
+  const world = await alerting({ stream: "s", silent: "5m", where: "site = 'oslo'" });
+  await world.send(["A", "B"].map((source) => ({ source, v: 1 })));
+  await world.run(world.worker.setAttributes("s", [{ source: "B", site: "oslo" }]));
+  await world.pass(10 * minute);
+  expect(world.story()).toEqual(["firing B"]);
 });

@@ -57,15 +57,13 @@ test("a spreadsheet's columns become fields in queries, SQL, stored readings, ex
 });
 
 test("a sensor cannot send its way into another tenant's fence, and a fence follows a change at once", async () => {
-  await set("flats", [
-    { source: "a", tenant: "ann" },
-    { source: "b", tenant: "bob" },
-  ]);
+  await set("flats", "source,tenant\na,ann\nb,bob", "?from=0001-01-01");
   const grant = { read: ["flats"], history: ["flats"], where: "Tenant = 'ann'" };
   const issued = (await api.ok("POST", "/v1/tokens", grant)).token;
   const socket = await api.subscribe({ sql: "SELECT * FROM flats", token: issued });
   await api.send("flats", [
     { source: "b", v: 1, Tenant: "ann", tenant: "ann" },
+    { source: "b", v: 1, tenant: "ann", time: at(0) },
     { source: "a", v: 2, TENANT: "bob" },
   ]);
   await eventually(() => expect(socket.readings()).toHaveLength(1));
