@@ -1343,6 +1343,7 @@ export interface Limits {
   unionBranchesMax: number;
   queryLevelsMax: number;
   lagRowsMax: number;
+  lagBytesMax: number;
   readersMax: number;
   joinRowsMax: number;
   windowRowsMax: number;

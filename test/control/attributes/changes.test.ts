@@ -72,12 +72,12 @@ test("a straggler that is applied while its source's times are being found is re
   const world = await start();
   await world.sendFor(3);
   await world.pass(minute);
-  const stopLosing = world.lose("reply", "times");
+  const stopLosing = world.lose("request", "plan");
   const posting = world.worker.setAttributes("s", [{ source: "b", site: "rome" }]);
   await world.pass(100);
   await world.send({ source: "b", time: T + minute });
   await world.pass(2 * second);
-  expect(world.callsOf("times")).toBeGreaterThan(0);
+  expect([world.callsOf("cut") > 0, world.callsOf("times")]).toEqual([true, 0]);
   stopLosing();
   await world.run(posting);
   await world.pass(minute);

@@ -58,6 +58,7 @@ test("parameters and bodies are those that the routes validate", () => {
     { name: "by", required: false, schema: { enum: ["start", "end"] } },
     { name: "version", required: false },
     { name: "where", required: false },
+    { name: "fill", required: false },
   ]);
   const { schema } = document.paths["/v1/streams/{name}"].put.requestBody.content["application/json"];
   for (const body of [{ replicas: 6 }, { clock: "sundial" }, { colour: "red" }])
