@@ -9,8 +9,11 @@ import { nameRegister } from "../../cluster/registers/client.ts";
 import type { Input, QueryEntry, StreamEntry } from "../../core/protocol/metadata/directory.ts";
 import { hostIn } from "../../core/protocol/names.ts";
 import { regions } from "../../core/protocol/regions.ts";
-import { compileDerived } from "../../core/sql/compile.ts";
+import { catchSqlError, compileDerived } from "../../core/sql/compile.ts";
+import { parseQuery } from "../../core/sql/parse/parse.ts";
 import type { Shape } from "../../core/sql/plan/derived/plan.ts";
+import { refuseStraddling } from "../../core/sql/plan/derived/windows.ts";
+import { withInputZone } from "../../core/sql/plan/derived/zone.ts";
 import type { Caller } from "../../runtime/port.ts";
 import { eraseDisplaced } from "../streams/deletion.ts";
 import { isRejection } from "./admission.ts";
@@ -31,6 +34,10 @@ export function requireReadable(dependents: Dependents, placeholder: StreamEntry
     };
     const compiled = compileDerived(reader.sql, new Map([[name, shape]]));
     if (!compiled.ok) throw refusal(compiled.message);
+    const fits = catchSqlError(reader.sql, () =>
+      refuseStraddling(withInputZone(parseQuery(reader.sql), () => shape)[0]!, shape),
+    );
+    if (!fits.ok) throw refusal(fits.message);
     if (dependents.cycleThrough(reader.name, inputNames)) throw refusal("It would read itself.");
     if (dependents.isTooDeep(reader.name, inputNames, 1)) throw refusal(tooDeep);
     dependents.requireCompatible(reader.name, compiled.value.shape);

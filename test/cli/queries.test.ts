@@ -74,6 +74,11 @@ test("results picks rows, selects by end, and points at a mistake in --where", a
   expect([code, stderr]).toEqual([1, expect.stringContaining("  sprad > 5\n  ^\n")]);
 });
 
+test("results fills the windows that a group lacks", async () => {
+  const { values } = await queries("results", "highs", "--fill", "-1", "--where", "site = 'oslo'", "--json");
+  expect(values.map(({ rows }) => rows[0].high)).toEqual([4, -1]);
+});
+
 test("explain draws the plan as a tree", async () => {
   const { stdout } = await queries("explain", "spreads");
   expect(stdout).toMatch(/^step +region.*\nspreads +\w+\n└─ join of \w+, \w+ .*\n {3}├─ .*\n {3}└─ .*\n\nplan /);

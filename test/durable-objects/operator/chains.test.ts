@@ -169,7 +169,7 @@ async function watchAlert(context) {
   async function check() {
     const holds = ({ n }) => n % 2 === 1;
     const trueRows = (await context.worker.results("counts")).flatMap(({ rows }) => rows.filter(holds));
-    checkAlertStory(changes(), { key: "source", holds, from: originMs, trueRows });
+    checkAlertStory(changes(), { key: "source", holds, from: originMs - 20 * second, trueRows });
     return changes().length;
   }
   return { check };

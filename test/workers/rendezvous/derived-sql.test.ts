@@ -61,6 +61,9 @@ describe("in a time zone", () => {
       "SELECT INCREASE(kwh) FROM hourly WINDOW 1d": "SUM here",
     };
     for (const [sql, advice] of Object.entries(refused)) expect((await refusal(sql))?.message, sql).toContain(advice);
+    await api.query("early", "SELECT SUM(kwh) AS kwh FROM later WINDOW 1mo");
+    const later = await api.request("PUT", "/v1/queries/later", { sql: "SELECT SUM(kwh) AS kwh FROM power WINDOW 1w" });
+    expect([later.status, later.body.message]).toEqual([409, expect.stringContaining("do not fit")]);
     await api.query("uneven", "SELECT SUM(kwh) AS kwh FROM hourly WINDOW 90m");
     await api.query("mixed", "SELECT flat FROM hourly CROSS JOIN utc_hours");
   });
@@ -106,6 +109,9 @@ describe("over two queries", () => {
       "SELECT c.city, s.v FROM cars c LEFT JOIN smog s ON s.v > c.v AND c.v > 1",
       ["0,oslo,", "0,rome,10", "1,oslo,", "7,rome,"],
     ],
+    // These two must not share the join of the first.
+    ["inner", "SELECT city, s.v FROM cars c JOIN smog s USING (city)", ["0,oslo,10", "7,rome,2"]],
+    ["reversed", "SELECT city, c.v FROM smog s LEFT JOIN cars c USING (city)", ["0,oslo,1", "2,bern,", "7,rome,3"]],
     ["unmatched", "SELECT city FROM cars c LEFT JOIN smog s USING (city) WHERE s.v IS NULL", ["0,rome", "1,oslo"]],
     ["timeless", "SELECT city FROM cars c LEFT JOIN smog s USING (city) WHERE s.time IS NULL", ["0,rome", "1,oslo"]],
     ["filtered", "SELECT city FROM cars c LEFT JOIN smog s USING (city) WHERE s.v > 5", ["0,oslo"]],
