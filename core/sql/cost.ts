@@ -1,5 +1,14 @@
 import type { Json } from "../aggregates/aggregate.ts";
 import { limits } from "../protocol/limits.ts";
+import {
+  followsReadings,
+  isoTimeSteps,
+  ownTextFactor,
+  rates,
+  unquotingRate,
+  usualRate,
+  zoneLookupSteps,
+} from "./cost-rates.ts";
 import { excerpt } from "./error.ts";
 import { textsBesideNumbers, unquotedOperands } from "./evaluate/unquoting.ts";
 import { type Call, type Chain, type Expression, isTimeType } from "./parse/expression.ts";
@@ -78,6 +87,7 @@ interface Size {
 
 const givenSize: Size = { fixed: 0, copies: 1 };
 const numberSize: Size = { fixed: 8, copies: 0 };
+const timestampSize: Size = { fixed: 29, copies: 0 };
 const charactersIn = ({ fixed, copies }: Size) => fixed + copies * usualCharacters;
 
 function combined(sizes: readonly Size[], combine: (left: number, right: number) => number): Size {
@@ -88,51 +98,7 @@ function combined(sizes: readonly Size[], combine: (left: number, right: number)
   };
 }
 
-/** Steps for a call, and for each character of its operands. `rates` lists the exceptions. */
-const usualRate = { call: 3, character: 0.25 };
-const rates: Record<string, typeof usualRate> = {
-  UPPER: { call: 20, character: 2 },
-  LOWER: { call: 20, character: 2 },
-  LENGTH: { call: 6, character: 1 },
-  SUBSTR: { call: 20, character: 2 },
-  CONCAT: { call: 10, character: 0.25 },
-  ROUND: { call: 25, character: 0.25 },
-  POWER: { call: 12, character: 0.25 },
-  DISTANCE_KM: { call: 30, character: 0.25 },
-  "CAST AS DOUBLE": { call: 15, character: 0.5 },
-  "CAST AS INTEGER": { call: 15, character: 0.5 },
-  "CAST AS BOOLEAN": { call: 10, character: 0 },
-  "CAST AS TEXT": { call: 15, character: 0 },
-  "||": { call: 10, character: 0.25 },
-  TRIM: { call: 30, character: 4 },
-  LTRIM: { call: 30, character: 4 },
-  RTRIM: { call: 30, character: 4 },
-  REPLACE: { call: 30, character: 3 },
-  SPLIT_PART: { call: 30, character: 3 },
-  ...Object.fromEntries(
-    ["SIN", "COS", "TAN", "ASIN", "ACOS", "ATAN", "ATAN2", "LOG10", "LOG2", "MOD"].map((name) => [
-      name,
-      { call: 12, character: 0.25 },
-    ]),
-  ),
-  EXTRACT: { call: 40, character: 0.25 },
-  STRFTIME: { call: 40, character: 10 },
-  "CAST AS DATE": { call: 120, character: 0.25 },
-  "AT TIME ZONE": { call: 150, character: 0.25 },
-  "IS NULL": { call: 2, character: 0 },
-  COALESCE: { call: 2, character: 0 },
-  "CASE WHEN": { call: 2, character: 0 },
-};
 const comparisons = new Set(["=", "<>", "<", "<=", ">", ">=", "BETWEEN", "IN", "NULLIF", "CASE", "IS DISTINCT FROM"]);
-/** Reading or writing a time as text. */
-const isoTimeSteps = 100;
-/** Finding a zone's offset on a day that is not cached. */
-const zoneLookupSteps = 5000;
-const timestampSize: Size = { fixed: 29, copies: 0 };
-/** Reading text as a number. */
-const unquotingRate = { call: 20, character: 1 };
-/** Text in the SQL costs extra, since its author could choose slow characters, such as letters beyond ASCII. */
-const ownTextFactor = 3;
 
 /** Adds up the cost of some expressions over one reading or row. */
 export class CostEstimator {
@@ -289,23 +255,6 @@ export class CostEstimator {
     this.#steps += pieces ? 4 * pieces.length + characters / 4 : 60 * characters;
     this.#scan(text, Math.min(sought, charactersIn(text)) * usualRate.character);
   }
-}
-
-/** Whether a time is one that a reading has, or lies a fixed way from one. */
-function followsReadings(time: Expression): boolean {
-  if (time.kind === "chain")
-    return (
-      time.operands.length === 2 &&
-      time.operands[1]!.kind === "literal" &&
-      time.type === "time" &&
-      followsReadings(time.operands[0]!)
-    );
-  if (time.kind !== "call" || time.operands.length === 0) return true;
-  return (
-    time.type === "timestamp" &&
-    operationOf(time.name).takes(0, time.operands.length) === "time" &&
-    followsReadings(time.operands[0]!)
-  );
 }
 
 const keySteps = 220;

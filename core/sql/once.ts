@@ -1,4 +1,5 @@
 import { type Compiled, catchSqlError, parseOverStream, refusePicking } from "./compile.ts";
+import { excerpt } from "./error.ts";
 import { reference } from "./parse/nodes.ts";
 import { parseQuery } from "./parse/parse.ts";
 import type { Statement } from "./parse/statement.ts";
@@ -12,7 +13,7 @@ import { isGrouped } from "./plan/grouping.ts";
 import { type ListingPlan, planListing } from "./plan/listing-plan.ts";
 import type { AggregatePlan } from "./plan/plan.ts";
 import { planWindow } from "./plan/window.ts";
-import { withImpliedKeys } from "./rewrite/group-keys.ts";
+import { unselectedKeys, withImpliedKeys } from "./rewrite/group-keys.ts";
 
 /* Compiles SQL that is asked once. Stored readings have an end, so they can be aggregated and ordered with no WINDOW. */
 
@@ -35,8 +36,17 @@ export function compileOnce(sql: string): Compiled<OncePlan> {
       withImpliedKeys(statement),
       window ? planWindow(window, statement.timeZone?.name) : daily,
     );
-    return { ...plan, ...origin, whole: !window };
+    const warnings: OncePlan["warnings"] = (fields) => [...plan.warnings(fields), ...unlabelled(statement)];
+    return { ...plan, ...origin, warnings, whole: !window };
   });
+}
+
+/** InfluxQL labels each row with its keys, selected or not. Without a bucket of time, nothing shows that SQL is that. */
+function unlabelled(statement: Statement): string[] {
+  const keys = unselectedKeys(statement);
+  const [key] = keys;
+  if (statement.window || key?.kind !== "reference" || keys.length < statement.groupBy.length) return [];
+  return [`Nothing says which "${excerpt(key.name)}" each row is of. Add it to SELECT.`];
 }
 
 export interface OnceDerivedPlan extends DerivedPlan {

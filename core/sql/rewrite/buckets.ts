@@ -1,5 +1,6 @@
 import { parseIsoTime } from "../../formats/time/iso.ts";
 import { formatDuration } from "../../protocol/time.ts";
+import { calendarOf } from "../../windows/calendar.ts";
 import { invalid, SqlError } from "../error.ts";
 import { offsetOf } from "../evaluate/operations/time/clock.ts";
 import type { BucketConstants } from "../evaluate/operations/time/time-operations.ts";
@@ -56,7 +57,7 @@ export function samplingAsWindow(statement: Statement, { length, from, to }: Sam
   const zone = statement.alignedTo?.name ?? locale.zone;
   const startMs = parseIsoTime(textOf(start) ?? "");
   // Windows are counted from FROM, except for months, which start on the first.
-  const originMs = startMs === undefined || length.unit === "month" ? undefined : startMs + offsetOf(zone, startMs);
+  const originMs = startMs === undefined || length.unit === "month" ? undefined : originAt(startMs, zone, length.ms);
   const window = { length, every: length, zone, originMs };
   const windowed = withWindowStart({ ...statement, window }, isTime);
   const groupBy = statement.groupBy.filter((key) => !isTime(resolveKey(key, statement.items)));
@@ -74,6 +75,12 @@ export function samplingAsWindow(statement: Statement, { length, from, to }: Sam
       ),
     conjuncts: [...statement.conjuncts, ...bounds],
   };
+}
+
+/** The origin with which a window starts at `startMs`. Short windows go by one fixed offset of their zone's. */
+function originAt(startMs: number, zone: string, everyMs: number): number {
+  const usual = calendarOf(zone, "clock", { everyMs });
+  return startMs + (usual?.zone ? offsetOf(zone, startMs) : -(usual?.originMs ?? 0));
 }
 
 /** A bound that reads `now()` is not constant until the text says what that is. Till then the compiler refuses it. */

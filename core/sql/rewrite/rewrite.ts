@@ -18,7 +18,7 @@ export function rewrite(written: Statement): Statement {
   const bucket = sampling ? undefined : bucketOf(statement);
   if (sampling) statement = samplingAsWindow(statement, sampling, locale);
   if (bucket) statement = bucketAsWindow(statement, bucket);
-  if (statement.bySeries || bucket?.name === "TIME") statement = withKeysSelected(statement);
+  if (statement.bySeries || bucket?.name === "TIME") statement = asInfluxSeries(statement);
   else refusePercents(statement);
   checkClauses(statement);
   return { ...statement, original: written };
@@ -27,6 +27,15 @@ export function rewrite(written: Statement): Statement {
 /** A rewritten statement as it would be had its text named this zone. */
 export function inZone({ original }: Statement, timeZone: Name): Statement {
   return rewrite({ ...original!, timeZone });
+}
+
+function asInfluxSeries(statement: Statement): Statement {
+  const limit = statement.clauses.find(({ name }) => name === "LIMIT");
+  if (!limit || statement.groupBy.length === 0) return withKeysSelected(statement);
+  const message =
+    "In InfluxQL this LIMIT is for each series, which is not supported. Bound time in WHERE instead. " +
+    "For so many rows in all, name the keys and write time_bucket('5 minutes', time) in place of time(5m).";
+  throw new SqlError("sql_unsupported", message, limit.offset);
 }
 
 function localizeAll(statement: Statement, locale: Locale): Statement {

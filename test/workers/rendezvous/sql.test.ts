@@ -102,7 +102,7 @@ test("1M and 1Y are refused wherever a duration is given", async () => {
 test("a self-join that can never match is refused, as a query and as a subscription", async () => {
   await api.query("levels", "SELECT site, AVG(v) AS v FROM tanks GROUP BY site WINDOW 1m");
   const sql = "SELECT a.v - b.v AS rise FROM levels a JOIN levels b ON a.site = b.site AND a.time = b.time + 60000";
-  const error = refusal(/never match.*LAST\(x\) - FIRST\(x\)/);
+  const error = refusal(/never match.*x - LAG\(x\)/);
   expect(await api.request("PUT", "/v1/queries/rises", { sql })).toMatchObject({ status: 400, body: error });
   expect((await api.subscribe({ sql })).frames).toMatchObject([error]);
 });
