@@ -10,6 +10,7 @@ import { probeLimits } from "./limits.ts";
 import { watchMemory } from "./memory.ts";
 import { natsVersion } from "./nats/server.ts";
 import { meetNeighbours } from "./neighbours.ts";
+import { compareSeries } from "./series.ts";
 import { compareSharing } from "./shared.ts";
 import { soak } from "./soak.ts";
 import { compareFanOut, compareFrames } from "./sockets.ts";
@@ -34,6 +35,7 @@ const parts: Record<string, () => Promise<void>> = {
   frames: compareFrames,
   shared: compareSharing,
   limits: probeLimits,
+  series: compareSeries,
   memory: watchMemory,
   tree: followTide,
   failover: timeFailover,

@@ -35,6 +35,7 @@ const understood =
 
 const experiments = new Map<string, () => boolean | Promise<boolean>>([
   ["seeds", () => seeds.run(first, forMs && total === undefined ? Number.POSITIVE_INFINITY : count, forMs)],
+  ["series", () => seeds.run(first, Number(total ?? (seed === undefined ? 500 : 1)), undefined, { series: true })],
   ["safeguards", () => safeguards.run(first, Number(total ?? 300), positionals.slice(1))],
   ["register", () => register.run(first, count)],
   ["alerts", () => alerts.run(first, Number(total ?? (seed === undefined ? 500 : 1)))],

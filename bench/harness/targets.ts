@@ -1,9 +1,10 @@
 import { ok, strictEqual } from "node:assert";
-import { mkdtemp, rm } from "node:fs/promises";
+import { mkdtemp, readFile, rm } from "node:fs/promises";
 import { Agent, request } from "node:http";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
+import { parse } from "smol-toml";
 import { type LocalServerOptions, startLocalServer } from "../../cli/local-server.ts";
 import { oneQuery, type Query } from "../queries.ts";
 import type { BodyMaker } from "./bodies.ts";
@@ -32,6 +33,14 @@ export type Server = Awaited<ReturnType<typeof startServer>>;
 
 /** `checkout` is the folder of another copy of the project to run in place of this one. Nothing is written there. */
 export type ServerOptions = Partial<LocalServerOptions> & { checkout?: string };
+
+/** Another entry point, with the production Worker's objects. */
+export async function workerAt(main: string) {
+  const config = parse(await readFile(new URL("../../wrangler.toml", import.meta.url), "utf8"));
+  const { bindings } = config.durable_objects as { bindings: { name: string; class_name: string }[] };
+  const objects = Object.fromEntries(bindings.map((binding) => [binding.name, binding.class_name]));
+  return { main, objects };
+}
 
 export async function startServer({ checkout, ...options }: ServerOptions) {
   const start: typeof startLocalServer = checkout

@@ -1,21 +1,12 @@
-import { mkdtemp, readFile, rm } from "node:fs/promises";
+import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { parse } from "smol-toml";
 import { startLocalServer } from "../../cli/local-server.ts";
 import { Bridgenet } from "../../client/node.ts";
 import { freePort, Inspector } from "../harness/inspector.ts";
 import { processClock, serverPid } from "../harness/server-clock.ts";
-import { token } from "../harness/targets.ts";
+import { token, workerAt } from "../harness/targets.ts";
 import { type Heap, heapByRole } from "./heap.ts";
-
-/** Another entry point, with the production Worker's objects. */
-async function workerAt(main: string) {
-  const config = parse(await readFile(new URL("../../wrangler.toml", import.meta.url), "utf8"));
-  const { bindings } = config.durable_objects as { bindings: { name: string; class_name: string }[] };
-  const objects = Object.fromEntries(bindings.map((binding) => [binding.name, binding.class_name]));
-  return { main, objects };
-}
 
 async function launch(port: number, dataDirectory: string, main: string | undefined) {
   const worker = main === undefined ? undefined : await workerAt(main);

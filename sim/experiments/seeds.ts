@@ -1,3 +1,4 @@
+import type { ScenarioOptions } from "../scenario/options.ts";
 import { runScenario } from "../scenario/scenario.ts";
 import { reportSeeds } from "./support/report.ts";
 import type { Outcome } from "./support/seed-runner.ts";
@@ -7,7 +8,12 @@ import { runInThreads } from "./support/seed-threads.ts";
  * Runs seeds in order on every core, until `count` have begun or `forMs` has passed. Prints each failure as it happens,
  * and at the end how often each fault struck and each rare branch was taken.
  */
-export async function run(first: number, count: number, forMs = Number.POSITIVE_INFINITY): Promise<boolean> {
+export async function run(
+  first: number,
+  count: number,
+  forMs = Number.POSITIVE_INFINITY,
+  options?: ScenarioOptions,
+): Promise<boolean> {
   const endAt = performance.now() + forMs;
   const totals = new Map<string, number>();
   const running = new Set<number>();
@@ -17,7 +23,7 @@ export async function run(first: number, count: number, forMs = Number.POSITIVE_
     if (begun > 0 && begun % 500 === 0) console.error(`${begun} seeds begun`);
     const seed = first + begun++;
     running.add(seed);
-    return { seed };
+    return { seed, options };
   };
   const add = ({ seed, notes, failure }: Outcome) => {
     running.delete(seed);
@@ -35,7 +41,7 @@ export async function run(first: number, count: number, forMs = Number.POSITIVE_
   // A single seed runs in this thread, so that a failure's stack trace points at the source.
   if (count === 1) {
     const { seed } = next()!;
-    add({ seed, notes: (await runScenario(seed)).notes });
+    add({ seed, notes: (await runScenario(seed, options)).notes });
     return report();
   }
   // An interruption does not wait for the seeds under way, since one of them may never end.

@@ -15,6 +15,8 @@ export interface ScenarioOptions extends ContextOptions {
   derived?(random: Random, stream: string): DerivedModel;
   /** Adds a subscriber to raw readings with this filter, from the start of the run. */
   filter?: FilterModel;
+  /** Adds a query of counters and held values. */
+  series?: boolean;
   /** How many times readings are deleted. */
   deletions?: number;
   /** How many times, at most, a host is cut off. */

@@ -30,6 +30,7 @@ import { aimedOutage } from "./outages.ts";
 import { Queries } from "./queries.ts";
 import { randomQuery, rollingWindows } from "./query-model.ts";
 import { Sender, wrongClockMs } from "./sender.ts";
+import { checkSeries, seriesSql } from "./series-model.ts";
 import { SubscriberPool } from "./subscriber-pool.ts";
 
 /** The wait after traffic ends, which covers the last late alarm, the longest back-off and the last window. */
@@ -44,7 +45,9 @@ export async function runScenario(seed: number, options: ScenarioOptions = {}): 
     await new Scenario(context, options).run();
   } catch (error) {
     const cause = context.cluster.bugs[0] ?? (error as Error).message;
-    throw new Error(`${cause}\nReplay with: npm run sim -- --seed ${seed}`, { cause: error });
+    throw new Error(`${cause}\nReplay with: npm run sim -- ${options.series ? "series " : ""}--seed ${seed}`, {
+      cause: error,
+    });
   }
   return context.cluster;
 }
@@ -163,7 +166,8 @@ class Scenario {
     const { worker, stream, settings, random } = this.#context;
     await worker.putStream(stream, settings);
     await worker.putQuery("witness", witnessSql(stream));
-    const { rolling } = this.#options;
+    const { rolling, series } = this.#options;
+    if (series) await worker.putQuery("series", seriesSql(stream), undefined, "all");
     await this.#queries.put("rolling", randomQuery(random, stream, rolling ? [rolling] : rollingWindows));
     if (random.chance(0.5)) await this.#queries.putSpare();
     for (const [name, model] of Object.entries(this.#derived.inputs)) await this.#queries.put(name, model);
@@ -315,6 +319,10 @@ class Scenario {
       histories.set(name, { results, readings: counted });
     }
 
+    if (this.#options.series) {
+      checkSeries("The query of series", await worker.results("series"), counted);
+      checkSeries("/v1/sql", await worker.ask(seriesSql(stream)), counted);
+    }
     const asked = randomQuery(random, stream);
     const answers = await worker.ask(asked.sql);
     checkAnswers(asked, answers, counted, { madeAt: 0, from: -Infinity, maxGroups });

@@ -1,4 +1,4 @@
-import { coarsened, hullOf, type Spans, type TimeSpan, union, within, without } from "../../../core/archive/spans.ts";
+import { coarsened, hullOf, type Spans, type TimeSpan, union, within } from "../../../core/archive/spans.ts";
 import type { PartialAggregate } from "../../../core/folds/partial-aggregate.ts";
 import type { PaneSet } from "../../../core/folds/query-set.ts";
 import { earliestMs, never } from "../../../core/protocol/time.ts";
@@ -6,7 +6,7 @@ import { maxGapOf } from "../../../core/series/forms.ts";
 import { endingInDrop, hasNext, lackingEarlier } from "../../../core/series/needs.ts";
 import { seriesGroupsOf } from "../../../core/series/outline.ts";
 import { holdingEndOf, PlacedWindow } from "../../../core/series/placed-window.ts";
-import { spanOfPane, wholePanes } from "../../../core/windows/bounds.ts";
+import { type Paning, paneStartAt, spanOfPane, wholePanes } from "../../../core/windows/bounds.ts";
 import { Throttle } from "../budgets/throttle.ts";
 import { affectedByAdding, affectedByRemoving } from "./affected-times.ts";
 import { Neighbours, type NeighboursContext } from "./neighbours.ts";
@@ -19,6 +19,8 @@ const stepsPer = { mergedByte: 1 / 6, placedByte: 1 / 6, search: 2000 } as const
 export interface SeriesState {
   added: Spans;
   removed: Spans;
+  /** Several changes may share a span, so the windows within it may have been published between them. */
+  joined?: true;
 }
 
 export interface SeriesContext extends NeighboursContext {
@@ -132,16 +134,19 @@ export class SetSeries {
       this.#throttle.spend(now, steps, stepsPerSecond);
       if (!affected) return;
       this.#state[kind] = this.#state[kind].slice(0, -1);
+      if (this.#state.joined && spansPanes(this.set.plan.window, span)) affected.push(span);
+      if (this.#state.added.length + this.#state.removed.length === 0) delete this.#state.joined;
       this.#context.revise(
         coarsened(within(union([], affected), { from: -never, to: closedThrough }), spansMax.affected),
       );
     }
   }
 
-  #note(kind: keyof SeriesState, spans: Spans): void {
+  #note(kind: "added" | "removed", spans: Spans): void {
     const exact = union(this.#state[kind], spans);
+    if (exact.length < this.#state[kind].length + spans.length || exact.length > spansMax[kind])
+      this.#state.joined = true;
     this.#state[kind] = coarsened(exact, spansMax[kind]);
-    if (exact.length > spansMax[kind]) this.#context.revise(exact.reduce(without, this.#state[kind]));
   }
 
   /** True if the window must wait for that. Panes that the archive cannot restore stay as they are, and incomplete. */
@@ -157,3 +162,6 @@ export class SetSeries {
     return coverage.missingIn(hullOf(panes)!).length > 0;
   }
 }
+
+const spansPanes = (paning: Paning, { from, to }: TimeSpan) =>
+  paneStartAt(paning, from) !== paneStartAt(paning, to - 1);

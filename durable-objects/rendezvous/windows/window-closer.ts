@@ -154,9 +154,10 @@ export class WindowCloser implements RebuildTarget {
     const window = this.#window;
     for (const span of times) {
       const { from, to } = wholePanes(window, span);
-      if (to - from > panesRevisedMax * window.paneMs) this.rebuild([span]);
-      else this.panesChanged([...startsOfPanes(window, from, to)], turn);
+      if (to - from <= panesRevisedMax * window.paneMs) this.panesChanged([...startsOfPanes(window, from, to)], turn);
+      else this.#queue.addAfterWait([startsOverlapping(window, span)], turn.now);
     }
+    this.unsaved = true;
   }
 
   currentChanged(turn: TurnContext): void {
