@@ -1,6 +1,8 @@
 import { callOperator } from "../../../cluster/operators/client.ts";
 import { getOrCreate } from "../../../core/lists.ts";
+import { mayLackRows } from "../../../core/protocol/data/result.ts";
 import type { QueryEntry } from "../../../core/protocol/metadata/directory.ts";
+import type { Result } from "../../../core/protocol/schemas/replies.ts";
 import { earliestMs } from "../../../core/protocol/time.ts";
 import type { StepMeter } from "../../../core/sql/cost.ts";
 import type { DerivedPlan, Lag, Tuple } from "../../../core/sql/plan/derived/plan.ts";
@@ -32,7 +34,7 @@ export class EarlierRows {
   #characters = 0;
   /** The windows from this start on have been read. */
   #readFrom: number;
-  /** The windows that start before this time may have expired. */
+  /** A group whose rows reach back before this time may have had others, which expired or were cut. */
   #lostBefore = earliestMs;
 
   constructor(caller: Caller, entry: QueryEntry, plan: DerivedPlan, from: number, meter: StepMeter) {
@@ -45,11 +47,11 @@ export class EarlierRows {
     this.reach = from;
   }
 
-  /** Call it for each window of the range, oldest first. `lacks` if a row may have needed one that has expired. */
+  /** Call it for each window of the range, oldest first. `lacks` if a row may have needed one that is not there. */
   async addTo(
     rows: readonly Row[],
     start: number,
-    isComplete: boolean,
+    { complete: isComplete, flags }: Pick<Result, "complete" | "flags">,
   ): Promise<{ complete: boolean; lacks: boolean }> {
     const lag = this.#lag;
     const status = { complete: true, lacks: false };
@@ -67,6 +69,7 @@ export class EarlierRows {
       tail.unshift(this.#keep(rows[index]!, start, isComplete));
       if (tail.length > lag.depth) this.#characters -= tail.pop()!.characters;
     }
+    this.#noteFlags(start, flags);
     return status;
   }
 
@@ -75,13 +78,18 @@ export class EarlierRows {
     const page = await callOperator(this.#caller, this.#entry.operator, "recall", request);
     this.#readFrom = page?.from ?? earliestMs;
     this.#lostBefore = Math.max(this.#lostBefore, page?.lost.at(-1)?.to ?? earliestMs);
-    for (const { start, complete, json } of page?.sheets.filter(({ empty }) => !empty) ?? []) {
+    for (const { start, complete, flags, json } of page?.sheets.filter(({ empty }) => !empty) ?? []) {
       this.#meter.spend(json.length);
+      this.#noteFlags(start, flags);
       for (const [row] of JSON.parse(json) as Tuple[]) {
         const tail = this.#tailOf(row!);
         if (tail.length < this.#lag.depth) tail.push(this.#keep(row!, start, complete));
       }
     }
+  }
+
+  #noteFlags(start: number, flags: Result["flags"]): void {
+    if (mayLackRows(flags)) this.#lostBefore = Math.max(this.#lostBefore, start);
   }
 
   #tailOf(row: Row): Kept[] {

@@ -68,7 +68,7 @@ export class Histories {
         heads[index] = (await readers[index]!.next()).value;
       }
       if (this.earlier) {
-        const { complete, lacks } = await this.earlier.addTo(rows.get(this.#entries[0]!.name)!, start, window.complete);
+        const { complete, lacks } = await this.earlier.addTo(rows.get(this.#entries[0]!.name)!, start, window);
         window.complete &&= complete;
         if (lacks) window.flags.push("started_midway");
       }

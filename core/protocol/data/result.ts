@@ -22,6 +22,11 @@ export interface PublishedResult {
   presence?: Presence | undefined;
 }
 
+/** Whether a result with these flags may lack the row of a group that had readings. */
+export function mayLackRows(flags: Result["flags"]): boolean {
+  return flags.some((flag) => flag === "overflow" || flag === "truncated" || flag === "stopped");
+}
+
 /** The length of the JSON of some results, or of some windows' rows. */
 export function charactersIn(items: readonly Pick<PublishedResult, "json" | "presence">[]): number {
   return items.flatMap(({ json, presence = [] }) => [json, ...presence]).reduce((sum, { length }) => sum + length, 0);

@@ -1,5 +1,6 @@
 import type { TimeSpan } from "../../archive/spans.ts";
 import { getOrCreate } from "../../lists.ts";
+import { mayLackRows } from "../../protocol/data/result.ts";
 import type { Result } from "../../protocol/schemas/replies.ts";
 import { endOfWindow, firstEndingAfter, startAfter, type Windowing } from "../../windows/bounds.ts";
 import { getColumn, type Row } from "../plan/plan.ts";
@@ -13,9 +14,6 @@ interface Group {
   inside: Neighbour[];
   after?: Neighbour;
 }
-
-/** In a result with one of these, a group may have had readings although it has no row. */
-const cutFlags = new Set(["overflow", "truncated", "stopped"]);
 
 /**
  * Gives every group a row in every window of a span. It takes the span's results, and those on either side of it, each
@@ -86,8 +84,7 @@ export class Filler {
     for (let start = from; start < to; start = startAfter(this.#window, start)) {
       const result = this.#results.get(start) ?? blankOf({ from: start, to: endOfWindow(this.#window, start) });
       const rows = [...result.rows];
-      const isCut = result.flags.some((flag) => cutFlags.has(flag));
-      for (const cursor of isCut ? [] : cursors) {
+      for (const cursor of mayLackRows(result.flags) ? [] : cursors) {
         const { sample, before, inside, after } = cursor.group;
         while (cursor.next < inside.length && inside[cursor.next]!.start < start) cursor.next++;
         if (inside[cursor.next]?.start === start) continue;

@@ -1,6 +1,7 @@
 import { overlapsAny, type Spans, type TimeSpan } from "../../../core/archive/spans.ts";
 import { append } from "../../../core/lists.ts";
 import type { EarlierRows } from "../../../core/planner/execute/window-evaluator.ts";
+import { mayLackRows } from "../../../core/protocol/data/result.ts";
 import { limits } from "../../../core/protocol/limits.ts";
 import type { Recalled, WindowRows } from "../../../core/protocol/messages/operators.ts";
 import { earliestMs } from "../../../core/protocol/time.ts";
@@ -19,7 +20,7 @@ export interface LagState {
   bytes: number;
   /** Windows that start before this time have been dropped, and are not stored again. */
   keptFrom: number;
-  /** The starts of the windows that were dropped, or that the input no longer had. All were lost by `lostAt`. */
+  /** The starts of the windows that lack some rows, or that were dropped or had expired by `lostAt`. */
   lost: Spans;
   lostAt: number;
 }
@@ -58,7 +59,7 @@ export class LaggedRows implements EarlierRows {
   }
 
   /** Stores a closed window, unless it has a later revision. Returns the starts of the later windows that this changes. */
-  take({ start, revision, complete, empty, emptied, json }: WindowRows, now: number): TimeSpan[] {
+  take({ start, revision, complete, empty, emptied, flags, json }: WindowRows, now: number): TimeSpan[] {
     const [lag, state] = [this.#lag, this.#state];
     const held = this.#index.get(start);
     if (start < state.keptFrom || (held ? revision <= held.revision : empty && !emptied)) return [];
@@ -66,6 +67,7 @@ export class LaggedRows implements EarlierRows {
     const rows = new Map(tuples.map(([row]) => [lag.groupOf(row!), lag.valuesOf(row!)]));
     const window = { revision, complete, cameAt: now, rows };
     this.#index.set(start, window);
+    if (mayLackRows(flags)) state.lost = merge(state.lost, [{ from: start, to: start + 1 }]);
     const changed = state.read ? this.#readersOf(start, changedGroups(held, window)) : [];
     this.#dropWhile(() => state.bytes > limits.lagBytesMax, now);
     return changed;
@@ -98,7 +100,7 @@ export class LaggedRows implements EarlierRows {
       oldest = step.start;
       if (step.rank === lag.depth) short--;
     }
-    const reach = { from: short > 0 ? earliestMs : oldest, to: start };
+    const reach = { from: short > 0 ? earliestMs : oldest + 1, to: start };
     return { complete, lacks: rows.length > 0 && overlapsAny(this.#state.lost, reach) };
   }
 

@@ -143,6 +143,18 @@ describe("a query with LAG", () => {
     expect(told).toEqual({ 2: [3], 3: [null, "started_midway"] });
   });
 
+  test("flags a result that looks back past a window with too many groups", async () => {
+    const world = await start({ maxGroups: 1 });
+    await world.query("steps", stepSql);
+    const rome = [0, 1, 2, 3].map((minutes) => ({ site: "rome", v: 1, time: T + minutes * minute }));
+    await world.send([...rome, ...inMinutes([1])]);
+    await world.pass(5 * minute);
+    const flags = await byMinute(world, "steps", (result) => result.flags.join());
+    expect(flags).toEqual({ 0: "", 1: "overflow", 2: "started_midway", 3: "" });
+    const askedFrom = async (minutes) => (await readerOf(world).ask(stepSql, { from: T + minutes * minute })).flags;
+    expect([await askedFrom(2), await askedFrom(3)]).toEqual([["started_midway"], []]);
+  });
+
   test("keeps its input from changing its keys", async () => {
     const world = await start();
     await world.query("steps", stepSql);
