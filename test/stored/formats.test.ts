@@ -1,9 +1,9 @@
-import { readdirSync, readFileSync, writeFileSync } from "node:fs";
-import { gunzipSync, gzipSync } from "node:zlib";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { readdirSync } from "node:fs";
+import { describe, expect, test } from "vitest";
 import { cellName } from "../../core/protocol/names.ts";
 import { leavesOf } from "../../core/tree/tree.ts";
 import { hour, iso, minute, second, T, World } from "../support/world.ts";
+import { openSnapshot, writeSnapshot } from "./snapshot.ts";
 
 /*
  * Each snapshot here is the storage of every object, and the bucket, as some release left it at the end of one story. Every later
@@ -37,6 +37,20 @@ async function archiveStory({ cluster, worker, run, pass }) {
   await run(worker.deleteReadings("old", { sources: ["nobody"] }));
 }
 
+/** Leaves the stream `meters` with attributes, a local day under way, the outline of a dropped pane, and a LAG. */
+async function seriesStory({ worker, run, pass }) {
+  await run(worker.putStream("meters", { timezone: "Asia/Kathmandu", maxGap: "2m" }));
+  await run(worker.setAttributes("meters", [{ source: "m", flat: "1A" }]));
+  await run(worker.putQuery("days", "SELECT flat, INCREASE(kwh) AS used FROM meters GROUP BY flat WINDOW 1d"));
+  await run(worker.putQuery("held", "SELECT DURATION(kwh > 0) AS seconds FROM meters WINDOW 1m"));
+  await run(worker.putQuery("growth", "SELECT flat, used - LAG(used) AS more FROM days"));
+  const old = [-72, -48, -47].map((hours, index) => ({ source: "m", time: T + hours * hour, kwh: 90 + index }));
+  await run(worker.send("meters", old));
+  await pass(10 * second);
+  const today = Array.from({ length: 20 }, (_, index) => ({ source: "m", time: T + index * second, kwh: 100 + index }));
+  await run(worker.send("meters", [...today, { source: "m", time: T, battery: 80 }]));
+}
+
 /**
  * Leaves a closed window, an open one, a split tree, and readings that have yet to be shipped; a join, a roll-up that
  * is under way, a token, and alerts, one of which is firing and has its webhook still to send, and one muted. The last
@@ -53,6 +67,7 @@ async function story() {
   await world.run(world.worker.issueToken({ name: "attic", write: ["s"] }));
   await world.send(round(1, T));
   await archiveStory(world);
+  await seriesStory(world);
   await world.until(T + 80 * second);
   await world.send(round(2), "key");
   for (let count = 0; count < 30; count++, await world.pass(100)) await world.send(round(0));
@@ -63,39 +78,16 @@ async function story() {
 }
 
 test.runIf(process.env.SNAPSHOT)("write a snapshot", async () => {
-  const { cluster, now } = await story();
-  const objects = cluster.objects.map(({ role, name, store }) => {
-    const rows = store.keys({ from: "", to: "~" }).map((key) => [key, Buffer.from(store.get(key)).toString("base64")]);
-    return { role, name, rows };
-  });
-  const files = [...cluster.bucket.files].map(([key, bytes]) => [key, Buffer.from(bytes).toString("base64")]);
+  const world = await story();
   for (const kind of [/^streams.*log$/, /^streams.*parquet$/, /^queries/])
-    expect(files.some(([key]) => kind.test(key))).toBe(true);
-  expect(objects.filter(({ role }) => role === "cell").length).toBeGreaterThan(1);
-  writeFileSync(new URL(`${process.env.SNAPSHOT}.json.gz`, folder), gzipSync(JSON.stringify({ now, objects, files })), {
-    flag: "wx",
-  });
+    expect([...world.cluster.bucket.files.keys()].some((key) => kind.test(key))).toBe(true);
+  expect(world.cluster.objects.filter(({ role }) => role === "cell").length).toBeGreaterThan(1);
+  writeSnapshot(world, new URL(`${process.env.SNAPSHOT}.json.gz`, folder));
 });
 
 const snapshots = readdirSync(folder).filter((file) => file.endsWith(".json.gz"));
 
-/** Starts this release on a snapshot. `changes` gathers the states that webhooks announce. */
-async function open(file) {
-  const { now, objects, files = [] } = JSON.parse(gunzipSync(readFileSync(new URL(file, folder))).toString());
-  const world = new World();
-  onTestFinished(() => expect(world.cluster.bugs).toEqual([]));
-  await world.until(now);
-  const changes = [];
-  world.cluster.receiver = ({ body }) => changes.push(JSON.parse(body).state) && 200;
-  for (const { role, name, rows } of objects) {
-    const { store } = world.cluster.object(role, name);
-    for (const [key, value] of rows) store.put(key, new Uint8Array(Buffer.from(value, "base64")));
-    store.commit();
-  }
-  for (const [key, bytes] of files) world.cluster.bucket.files.set(key, new Uint8Array(Buffer.from(bytes, "base64")));
-  for (const object of world.cluster.objects) object.event((shell) => shell.alarm());
-  return { world, changes };
-}
+const open = (file) => openSnapshot(new URL(file, folder));
 
 test.each(snapshots)("%s opens whole", async (file) => {
   const { world, changes } = await open(file);
@@ -147,6 +139,36 @@ test.each(snapshots.slice(5))("%s keeps an alert's mute, its history and its pre
     ["resolved", undefined],
     ["firing", undefined],
     ["firing", true],
+  ]);
+});
+
+test.each(snapshots.slice(6))("%s keeps attributes, state, time zones and series", async (file) => {
+  const { world } = await open(file);
+  const { worker } = world;
+  await world.run(worker.deleteAlert("few"));
+  await world.run(worker.send("meters", { source: "m", time: T + 80 * second, kwh: 130 }));
+  expect((await world.run(worker.state("meters"))).sources).toMatchObject([{ flat: "1A", kwh: 130, battery: 80 }]);
+  await world.until(T + 19 * hour);
+  expect((await world.results("days")).at(-1)).toMatchObject({
+    start: "2025-12-31T18:15:00.000Z",
+    complete: true,
+    rows: [{ flat: "1A", used: 130 - 92 }],
+  });
+  expect((await world.rows("growth")).map(({ more }) => more)).toEqual([null, null, 38 - 2]);
+  expect((await world.rows("held")).slice(-4).map(({ seconds }) => seconds)).toEqual([60, 60, 60, 20]);
+});
+
+test("format 6's RATE keeps its results, and follows each source in its open window and from then on", async () => {
+  // Two counters rose by 1 and 3 a second from T to T + 70 s, with readings every 10 s. That release mixed the two.
+  const { world } = await openSnapshot(new URL("more/format-6-rate.json.gz", folder));
+  await world.send(
+    [80, 130].flatMap((at) => [1, 3].map((rate) => ({ source: `c${rate}`, time: T + at * second, n: rate * at }))),
+  );
+  await world.until(T + 4 * minute);
+  expect(await world.results()).toMatchObject([
+    { revision: 1, complete: true, rows: [{ rate: 3 }] },
+    { complete: true, rows: [{ rate: 4 }] },
+    { complete: true, rows: [{ rate: 4 }] },
   ]);
 });
 

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { Random } from "../../../sim/platform/random.ts";
+import { recipe } from "../../docs/recipes.ts";
 import { useServer } from "../../support/server.ts";
 import { T } from "../traffic.ts";
 
@@ -12,10 +13,7 @@ const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 
 test("the ten busiest of 100 intersections", async () => {
   await api.stream("traffic", { clock: "manual" });
-  await api.query(
-    "busiest",
-    "SELECT intersection, SUM(cars) AS cars FROM traffic GROUP BY intersection WINDOW 1m ORDER BY cars DESC LIMIT 10",
-  );
+  await api.query("busiest", recipe("busiest"));
   const random = new Random(1);
   const intersections = upTo(100).map((index) => `x${String(index).padStart(2, "0")}`);
   // Each approach reports from a region of its own, so no leaf sees a whole intersection.
@@ -49,8 +47,8 @@ test("the ten busiest of 100 intersections", async () => {
 
 test("how many of 1,000 servers pass 1,000 requests a second, from their raw counters", async () => {
   await api.stream("servers", { clock: "manual" });
-  await api.query("rates", "SELECT source, RATE(requests) AS rate FROM servers GROUP BY source WINDOW 1m");
-  await api.query("busy", "SELECT COUNT(*) AS servers FROM rates WHERE rate > 1000");
+  await api.query("rates", recipe("rates"));
+  await api.query("busy", recipe("busy"));
   const random = new Random(2);
   const counters = upTo(1000).map(() => random.between(0, 1_000_000_000));
 
