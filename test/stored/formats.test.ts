@@ -147,7 +147,7 @@ test.each(snapshots.slice(6))("%s keeps attributes, state, time zones and series
   const { worker } = world;
   await world.run(worker.deleteAlert("few"));
   await world.run(worker.send("meters", { source: "m", time: T + 80 * second, kwh: 130 }));
-  expect((await world.run(worker.state("meters"))).sources).toMatchObject([{ flat: "1A", kwh: 130, battery: 80 }]);
+  expect(await world.run(worker.state("meters"))).toMatchObject([{ flat: "1A", kwh: 130, battery: 80 }]);
   await world.until(T + 19 * hour);
   expect((await world.results("days")).at(-1)).toMatchObject({
     start: "2025-12-31T18:15:00.000Z",
