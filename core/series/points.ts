@@ -3,7 +3,7 @@ import type { Value } from "../protocol/data/reading.ts";
 
 /**
  * Some readings of one series, in order of time and then value, with none twice. Each takes three entries: its time, its
- * value and its marks. One flat array is a fraction of the size of an object for each, and is its own JSON.
+ * value and its marks. One flat array is a fraction of the size of an object for each.
  */
 export type Points = Value[];
 
@@ -78,4 +78,26 @@ export function interleaved(left: Readonly<Points>, right: Readonly<Points>): { 
 
 export function copy(from: Readonly<Points>, index: number, to: Points): void {
   to.push(timeAt(from, index), valueAt(from, index), marksAt(from, index));
+}
+
+/** Each time as the step from the one before, which JSON writes in a third of the time and room. */
+export function withSteps(points: Readonly<Points>, baseMs: number): Points {
+  const encoded = points.slice();
+  for (let [entry, lastMs] = [0, baseMs]; entry < points.length; entry += entriesPerPoint) {
+    const timeMs = points[entry] as number;
+    // Far apart, times with fractions may have no exact difference.
+    encoded[entry] = lastMs + (timeMs - lastMs) === timeMs ? timeMs - lastMs : String(timeMs);
+    lastMs = timeMs;
+  }
+  return encoded;
+}
+
+/** Undoes `withSteps`, in place. */
+export function withTimes(points: Points, baseMs: number): Points {
+  for (let [entry, lastMs] = [0, baseMs]; entry < points.length; entry += entriesPerPoint) {
+    const step = points[entry];
+    lastMs = typeof step === "number" ? lastMs + step : Number(step);
+    points[entry] = lastMs;
+  }
+  return points;
 }

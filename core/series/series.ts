@@ -16,6 +16,8 @@ import {
   sorted,
   timeAt,
   valueAt,
+  withSteps,
+  withTimes,
 } from "./points.ts";
 import type { Holding, Rule } from "./rules.ts";
 
@@ -49,16 +51,17 @@ export class Series {
     this.source = source;
   }
 
-  static decode([source, points, dropped = 0, totals]: EncodedSeries): Series {
+  static decode([source, points, dropped = 0, totals]: EncodedSeries, baseMs: number): Series {
     const series = new Series(source);
-    series.#points = points;
+    series.#points = withTimes(points, baseMs);
     series.#dropped = dropped;
     series.#totals = totals?.map(Number);
     return series;
   }
 
-  encode(): EncodedSeries {
-    const points = this.points as Points;
+  /** `baseMs` is any time near its own. */
+  encode(baseMs: number): EncodedSeries {
+    const points = withSteps(this.points, baseMs);
     return this.#totals ? [this.source, points, this.#dropped, this.#totals.map(encodeNumber)] : [this.source, points];
   }
 

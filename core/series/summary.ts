@@ -24,7 +24,7 @@ export interface Neighbours {
 
 const alone: Neighbours = { holding: { from: -never, to: never }, earlier: undefined, later: undefined };
 
-type Encoded = [tangled: 0 | 1, lostThrough: number | null, ...series: EncodedSeries[]];
+type Encoded = [tangled: 0 | 1, lostThrough: number | null, baseMs: number, ...series: EncodedSeries[]];
 
 /** The series of one group, by source. */
 export abstract class SeriesSummary implements Summary {
@@ -76,7 +76,8 @@ export abstract class SeriesSummary implements Summary {
   }
 
   add(input: Input, row: number): void {
-    const [timeMs, value] = [input.times[row]!, input.value(row)];
+    const timeMs = input.times[row]!;
+    const value = input.value(row);
     if (this.rule.accepts?.(value) === false) return;
     if (this.#lostThrough !== undefined) {
       this.#lostThrough = Math.max(this.#lostThrough, timeMs);
@@ -126,15 +127,17 @@ export abstract class SeriesSummary implements Summary {
 
   encode(): Json {
     this.#tidy();
-    const series = this.all().map((each) => each.encode());
-    return [this.#tangled ? 1 : 0, this.#lostThrough ?? null, ...series] satisfies Encoded as Json;
+    const baseMs = Math.floor(this.#first?.newest ?? 0);
+    const encoded: Encoded = [this.#tangled ? 1 : 0, this.#lostThrough ?? null, baseMs];
+    for (const series of this.all()) encoded.push(series.encode(baseMs));
+    return encoded as Json;
   }
 
   restore(encoded: Json): void {
-    const [tangled, lostThrough, ...series] = encoded as Encoded;
+    const [tangled, lostThrough, baseMs, ...series] = encoded as Encoded;
     this.#tangled = tangled === 1;
     this.#lostThrough = lostThrough ?? undefined;
-    for (const each of series) this.#weight += this.#put(Series.decode(each)).weight;
+    for (const each of series) this.#weight += this.#put(Series.decode(each, baseMs)).weight;
   }
 
   /** A summary that is good only for its `totals`, which then take in the readings next to this one's. */

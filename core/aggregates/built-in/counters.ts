@@ -1,3 +1,4 @@
+import { withSteps } from "../../series/points.ts";
 import { CounterTotal, counterRule, StepTotal, stepRule } from "../../series/rules.ts";
 import { seriesKind } from "../../series/summary.ts";
 import type { Json } from "../aggregate.ts";
@@ -9,9 +10,10 @@ type End = [timeMs: number, source: string, value: number];
 function fromFirstAndLast(encoded: Json): Json {
   const [first, last] = encoded as [End | null | number, End];
   if (typeof first === "number") return encoded;
-  if (first === null) return [0, null];
-  const [from, to] = [first, last].map(([timeMs, , value]) => [timeMs, value, 0]) as [number[], number[]];
-  return [1, null, [last[1], first[1] === last[1] && first[0] < last[0] ? [...from, ...to] : to]];
+  if (first === null) return [0, null, 0];
+  const ends = first[1] === last[1] && first[0] < last[0] ? [first, last] : [last];
+  const points = ends.flatMap(([timeMs, , value]) => [timeMs, value, 0]);
+  return [1, null, 0, [last[1], withSteps(points, 0)]];
 }
 
 const Counter = seriesKind({ kind: "rate", takes: "number", rule: counterRule, upgrade: fromFirstAndLast });

@@ -18,7 +18,8 @@ const fleets = Array.from({ length: 40 }, (_, seed) => {
   return { dice, readings: randomFleet(dice, 0, 3_600_000, 700).sort((left, right) => left.time - right.time) };
 });
 const exact = (readings) => plan.finish(partialOf(unshortened, readings));
-const ends = (partial) => [...seriesIn(new Outline(plan).addPane(partial).groups)].map(({ series }) => series.encode());
+const ends = (partial) =>
+  [...seriesIn(new Outline(plan).addPane(partial).groups)].map(({ series }) => series.encode(0));
 const sorted = (series) => series.map((each) => JSON.stringify(each)).sort();
 
 function cut(dice, readings, count) {
@@ -127,7 +128,7 @@ describe("stored forms", () => {
     const readings = Array.from({ length: 14 }, (_, time) => ({ time, v: time }));
     const text = partialOf(planOf(sql), readings).encode();
     expect(text).toMatchInlineSnapshot(
-      `"{"version":1,"groupsMax":10000,"readingCount":14,"aggregates":[["rate(\\"v\\")","rate",0],["delta(\\"v\\")","delta",0],["changes(\\"v\\")","changes",0],["held(\\"v\\", 5000)","held",5000],["held condition(>(\\"v\\", 0), 5000)","held condition",5000]],"groups":[[[],[0,null,["s",[0,0,0,1,1,0,2,2,2,3,3,6,8,8,6,9,9,6,10,10,2,11,11,0,12,12,0,13,13,0],4,[7,7,7,7,0]]],[0,null,["s",[0,0,0,1,1,0,10,10,6,11,11,0,12,12,0,13,13,0],8,[9,9]]],[0,null,["s",[0,0,0,1,1,0,10,10,6,11,11,0,12,12,0,13,13,0],8,[9,9]]],[0,null,["s",[0,0,0,1,1,4,10,10,2,11,11,0,12,12,0,13,13,0],8,[9,9,45]]],[0,null,["s",[0,false,0,1,true,4,10,true,2,11,true,0,12,true,0,13,true,0],8,[9,9,9]]]]]}"`,
+      `"{"version":1,"groupsMax":10000,"readingCount":14,"aggregates":[["rate(\\"v\\")","rate",0],["delta(\\"v\\")","delta",0],["changes(\\"v\\")","changes",0],["held(\\"v\\", 5000)","held",5000],["held condition(>(\\"v\\", 0), 5000)","held condition",5000]],"groups":[[[],[0,null,13,["s",[-13,0,0,1,1,0,1,2,2,1,3,6,5,8,6,1,9,6,1,10,2,1,11,0,1,12,0,1,13,0],4,[7,7,7,7,0]]],[0,null,13,["s",[-13,0,0,1,1,0,9,10,6,1,11,0,1,12,0,1,13,0],8,[9,9]]],[0,null,13,["s",[-13,0,0,1,1,0,9,10,6,1,11,0,1,12,0,1,13,0],8,[9,9]]],[0,null,13,["s",[-13,0,0,1,1,4,9,10,2,1,11,0,1,12,0,1,13,0],8,[9,9,45]]],[0,null,13,["s",[-13,false,0,1,true,4,9,true,2,1,true,0,1,true,0,1,true,0],8,[9,9,9]]]]]}"`,
     );
     expect(planOf(sql).finish(PartialAggregate.decode(text)).rows).toEqual(run(sql, readings));
   });
