@@ -102,6 +102,9 @@ export const whyStopped = {
     `It took more work than ${allowance.isToken ? "is left to this token" : "is allowed"} to close so many windows of ` +
     `so many rows. Use a longer WINDOW or EVERY, or fewer groups and columns${advice(allowance)}`,
   arrears: "This token's earlier SQL took more work than it is allowed. It may start costly SQL again within a minute.",
+  search:
+    "Finding the readings that came before its windows took more work than this token is allowed. Use a shorter MAX GAP, " +
+    "or for INCREASE and its kin ask the admin to save it as a named query.",
   storage: (allowance: Allowance) =>
     `Its unfinished windows took more storage than is allowed. Use fewer groups or aggregates, a shorter WINDOW or a ` +
     `longer EVERY, or on a manual clock seal more often${advice(allowance)}`,

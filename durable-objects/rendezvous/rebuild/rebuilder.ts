@@ -78,10 +78,9 @@ export class Rebuilder implements PumpWork {
       overlapsAny([marks.spanAfter(leaf, after) ?? []].flat(), plan.span),
     );
     const folding = { sql: set.queries[0]!.sql, groupsMax: set.groupsMax, order };
-    if (outline)
-      return foldPlan(this.#port, directory, plan, { ...folding, form: "outline", groupsMax: limits.groupsMax });
-    panes.beginRebuild(set, plan.span);
-    return foldPlan(this.#port, directory, plan, folding, backfills);
+    if (!outline) panes.beginRebuild(set, plan.span);
+    const form = outline && ({ form: "outline", groupsMax: limits.groupsMax } as const);
+    return foldPlan(this.#port, directory, plan, { ...folding, ...form }, backfills);
   }
 
   /** Resolves when the next step ends, or after `withinMs`. */

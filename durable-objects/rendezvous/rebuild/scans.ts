@@ -2,27 +2,33 @@ import { Failure } from "../../../cluster/errors.ts";
 import { type Spans, spanHolding, type TimeSpan, within } from "../../../core/archive/spans.ts";
 import { timesChanged } from "../../../core/attributes/changes.ts";
 import type { PaneSet } from "../../../core/folds/query-set.ts";
+import type { Scanned } from "../../../core/protocol/data/archive.ts";
+import { limits } from "../../../core/protocol/limits.ts";
 import type { AttributesVersion } from "../../../core/protocol/metadata/attributes.ts";
+import { whyStopped } from "../../../core/sql/allowance.ts";
 import { firstEndingAfter } from "../../../core/windows/bounds.ts";
 import type { AggregateStore } from "../panes/aggregate-store.ts";
 import type { PaneKeeper } from "../panes/pane-keeper.ts";
 import type { ScannedPanes } from "../panes/panes.ts";
 import type { OutlineScan } from "../series/neighbours.ts";
 import type { StreamSeries } from "../series/stream-series.ts";
+import type { Closers } from "../windows/closers.ts";
 import type { TurnContext } from "../windows/turn-context.ts";
-import type { WindowCloser } from "../windows/window-closer.ts";
 
 /** The `WindowEngine`, as its scans see it. */
 export interface ScanningEngine {
   readonly aggregates: AggregateStore;
   readonly keeper: PaneKeeper;
   readonly series: StreamSeries;
-  closers(): WindowCloser[];
+  readonly closers: Closers;
   turnContext(): TurnContext;
   checkpoint(): void;
   save(): void;
   runTurn(): void;
 }
+
+/** A search for neighbours that has read this many goes on as a backfill does, giving way to live work. */
+const longSearchReadings = 1_000_000;
 
 export interface WantedScan {
   set: PaneSet;
@@ -46,10 +52,10 @@ export class Scans {
   /** Queries that share panes may ask for the same scan. Those for panes come first. */
   wanted(): WantedScan[] {
     const engine = this.#engine;
-    const outlines = engine.series.all.flatMap(({ set, neighbours: { wanted: outline } }) =>
-      outline ? [{ set, span: outline.span, dueAt: 0, backfills: false, outline }] : [],
+    const outlines = engine.series.all.flatMap(({ set, neighbours: { wanted: outline, searchedReadings } }) =>
+      outline ? [{ set, span: outline.span, dueAt: 0, backfills: searchedReadings > longSearchReadings, outline }] : [],
     );
-    const panes = engine.closers().flatMap(({ query, rebuilds, awaitsRebuild }) => {
+    const panes = engine.closers.all.flatMap(({ query, rebuilds, awaitsRebuild }) => {
       const scan = awaitsRebuild && rebuilds.wantedScan(engine.turnContext());
       return scan ? [{ ...scan, set: engine.aggregates.querySet.paneSets.get(query.paneSet)! }] : [];
     });
@@ -59,7 +65,7 @@ export class Scans {
   /** Whether a query is waiting for a scan that is not failing. With an id, whether that query's open windows are. */
   isAwaited(queryId?: string): boolean {
     const engine = this.#engine;
-    return engine.closers().some(({ query, rebuilds, awaitsRebuild }) => {
+    return engine.closers.all.some(({ query, rebuilds, awaitsRebuild }) => {
       if (this.#failures.has(query.paneSet) || (queryId ?? query.id) !== query.id) return false;
       const scan = awaitsRebuild && rebuilds.wantedScan(engine.turnContext());
       return engine.series.of(query.paneSet)?.neighbours.wanted || (scan && (queryId === undefined || scan.open));
@@ -90,14 +96,19 @@ export class Scans {
   }
 
   /** Ends a scan for the neighbours of a set's series. */
-  finishOutline({ id }: PaneSet, scan: OutlineScan, outcome: ScannedPanes | Failure): void {
+  finishOutline({ id }: PaneSet, scan: OutlineScan, outcome: (ScannedPanes & { scanned: Scanned }) | Failure): void {
     const engine = this.#engine;
+    const neighbours = engine.series.of(id)?.neighbours;
     if (outcome instanceof Failure) this.#failures.set(id, outcome);
-    else {
+    else if (neighbours) {
       this.#failures.delete(id);
-      engine.series.of(id)?.neighbours.scanned(scan, outcome);
-      for (const closer of engine.closers())
-        if (closer.query.paneSet === id) closer.currentChanged(engine.turnContext());
+      neighbours.scanned(scan, outcome);
+      neighbours.searchedReadings += outcome.scanned.readings;
+      for (const { query, builder, changes } of engine.closers.ofPaneSet(id)) {
+        changes.currentChanged(engine.turnContext());
+        if (query.startedBy !== undefined && neighbours.searchedReadings > limits.tokenScanReadingsMax)
+          builder.stopped = whyStopped.search;
+      }
     }
     engine.runTurn();
   }
@@ -109,9 +120,12 @@ export class Scans {
     if (engine.series.all.length > 0) this.#flushParcels();
     for (const set of only ? [only] : engine.aggregates.querySet.paneSets.values()) {
       const panes = engine.keeper.coverageOf(set).readingsDeleted(spans);
-      engine.series.of(set.id)?.readingsRemoved(panes);
-      for (const closer of engine.closers())
-        if (closer.query.paneSet === set.id && !closer.stopped) closer.rebuild(panes);
+      const series = engine.series.of(set.id);
+      series?.readingsRemoved(panes);
+      for (const { query, changes } of engine.closers.ofPaneSet(set.id)) {
+        if (query.paneSet === set.id) changes.rebuild(panes);
+        if (series) changes.currentChanged(engine.turnContext());
+      }
     }
     engine.runTurn();
   }

@@ -6,6 +6,7 @@ import { maxGapOf } from "../../../core/series/forms.ts";
 import { firstStartFrom, spanOfPane, startAfter, startBefore } from "../../../core/windows/bounds.ts";
 import type { WindowClosing } from "../../../core/windows/closing.ts";
 import { Throttle } from "../budgets/throttle.ts";
+import type { PaneChanges } from "../windows/pane-changes.ts";
 import type { BuiltResult, ResultBuilder } from "../windows/result-builder.ts";
 import type { TurnContext } from "../windows/turn-context.ts";
 import { nextWork, type RebuildWork } from "./next-work.ts";
@@ -33,7 +34,7 @@ export interface RebuildTarget {
   abandon(start: number, turn: TurnContext): void;
   /** Tells subscribers that revisions were given up. */
   reportAbandoned(): void;
-  openPanesRebuilt(span: TimeSpan, turn: TurnContext): void;
+  readonly changes: Pick<PaneChanges, "openPanesRebuilt">;
 }
 
 /** Works through one query's `RebuildQueue`, newest first: asks for scans, and publishes the windows that they restore. */
@@ -68,7 +69,7 @@ export class WindowRebuilds {
   releaseOpen(turn: TurnContext): void {
     for (let work = this.#next(turn); work?.kind === "ready" && work.open; work = this.#next(turn)) {
       this.#remove(work.starts);
-      this.#target.openPanesRebuilt(timesOf(this.#target.query.plan.window, work.starts), turn);
+      this.#target.changes.openPanesRebuilt(timesOf(this.#target.query.plan.window, work.starts), turn);
     }
   }
 

@@ -44,6 +44,8 @@ export class Neighbours implements SeriesPanes {
   readonly plan: AggregatePlan;
   readonly earlier: EarlierOutlines;
   mergedBytes = 0;
+  /** The readings that its scans have read, since it was last in memory. */
+  searchedReadings = 0;
   /** The scan that it is waiting for. One at a time, since each may make the next needless. */
   wanted: OutlineScan | undefined;
   readonly #set: PaneSet;

@@ -4,8 +4,8 @@ import { hasSeries } from "../../../core/series/forms.ts";
 import type { AggregateStore } from "../panes/aggregate-store.ts";
 import type { PaneKeeper } from "../panes/pane-keeper.ts";
 import type { PaneStore } from "../panes/pane-store.ts";
+import type { Closers } from "../windows/closers.ts";
 import type { TurnContext } from "../windows/turn-context.ts";
-import type { WindowCloser } from "../windows/window-closer.ts";
 import { type SeriesState, SetSeries } from "./set-series.ts";
 
 /** The `WindowEngine`, as its series see it. */
@@ -13,7 +13,7 @@ interface SeriesEngine {
   readonly aggregates: AggregateStore;
   readonly keeper: PaneKeeper;
   readonly store: PaneStore;
-  closersOf(paneSet: string): WindowCloser[];
+  readonly closers: Closers;
   turnContext(): TurnContext;
 }
 
@@ -74,12 +74,12 @@ export class StreamSeries {
   }
 
   #closedThrough(paneSet: string): number {
-    return Math.max(...this.#engine.closersOf(paneSet).map(({ closedThrough }) => closedThrough));
+    return Math.max(...this.#engine.closers.ofPaneSet(paneSet).map(({ closedThrough }) => closedThrough));
   }
 
   #open(set: PaneSet): SetSeries {
     const engine = this.#engine;
-    const closers = () => engine.closersOf(set.id);
+    const closers = () => engine.closers.ofPaneSet(set.id);
     this.state[set.id] ??= { added: [], removed: [] };
     return new SetSeries(set, this.state[set.id]!, {
       panes: engine.aggregates.panes,
@@ -92,11 +92,12 @@ export class StreamSeries {
         ),
       closedThrough: () => this.#closedThrough(set.id),
       revise(times) {
-        for (const closer of times.length > 0 ? closers() : []) closer.neighboursChanged(times, engine.turnContext());
+        for (const closer of times.length > 0 ? closers() : [])
+          closer.changes.neighboursChanged(times, engine.turnContext());
       },
       rebuild(panes) {
         const missing = engine.keeper.coverageOf(set).readingsDeleted(panes);
-        for (const closer of closers()) closer.rebuild(missing);
+        for (const closer of closers()) closer.changes.rebuild(missing);
       },
     });
   }

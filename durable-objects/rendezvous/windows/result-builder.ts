@@ -71,7 +71,8 @@ export class ResultBuilder {
     const partial = assembly.window(request.start);
     if (!partial) return { result: undefined, steps: assembly.steps, ownSteps: 0 };
 
-    const now = turn.clock === "wall" ? turn.now : Math.max(turn.present, turn.closableThrough);
+    // A closed window is over, even if a new clock says that it is not.
+    const now = request.revision > 0 ? never : Math.max(turn.present, turn.closableThrough);
     const series = turn.seriesOf(query)?.place(partial, spanOfWindow(query.plan.window, request.start), now);
     const { window: placed, waits, ownSteps = 0, searchSteps = 0 } = series ?? {};
     const { groupCount } = placed ?? partial;

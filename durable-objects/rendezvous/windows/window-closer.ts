@@ -1,8 +1,7 @@
 import { RevisionLog } from "../../../cluster/revision-log.ts";
-import { type Spans, type TimeSpan, within } from "../../../core/archive/spans.ts";
+import { type TimeSpan, within } from "../../../core/archive/spans.ts";
 import type { Query } from "../../../core/folds/query-set.ts";
 import { type PublishedResult, unmadeRevision } from "../../../core/protocol/data/result.ts";
-import { limits } from "../../../core/protocol/limits.ts";
 import { Demand } from "../../../core/protocol/metadata/directory.ts";
 import { earliestMs, foreverMs, never } from "../../../core/protocol/time.ts";
 import { addMoves, type Moves } from "../../../core/series/moves.ts";
@@ -11,32 +10,24 @@ import {
   closableCurrent,
   firstEndingAfter,
   lastEndingBy,
-  lastStartBy,
-  paneStartAt,
-  spanOfPane,
   spanOfWindow,
   startAfter,
-  startsHolding,
-  startsOfPanes,
-  wholePanes,
 } from "../../../core/windows/bounds.ts";
 import { WindowClosing } from "../../../core/windows/closing.ts";
 import type { Records } from "../../../runtime/storage/records.ts";
 import { Throttle } from "../budgets/throttle.ts";
 import type { Dispatcher } from "../delivery/dispatcher.ts";
-import { RebuildQueue, startsOverlapping } from "../rebuild/rebuild-queue.ts";
+import { RebuildQueue } from "../rebuild/rebuild-queue.ts";
 import { type RebuildTarget, WindowRebuilds } from "../rebuild/window-rebuilds.ts";
 import type { CloserState } from "./closer-state.ts";
 import { OpenResults } from "./open-results.ts";
+import { PaneChanges } from "./pane-changes.ts";
 import { ProgressReporter } from "./progress-reporter.ts";
 import { type BuiltResult, ResultBuilder } from "./result-builder.ts";
 import type { TurnContext } from "./turn-context.ts";
 
 /** The steps that a closed result costs elsewhere: it is replicated, put in a history and logged at gateways. */
 const deliveryStepsOf = ({ json }: PublishedResult) => 50_000 + 8 * json.length;
-
-/** The windows of a longer run of panes than this are revised through the rebuild queue, which holds them as a span. */
-const panesRevisedMax = 64;
 
 const abandonedRevisions = "Some windows have had readings for which they will not be revised. Their history says so.";
 
@@ -59,6 +50,7 @@ export class WindowCloser implements RebuildTarget {
   readonly revisionLog: RevisionLog;
   readonly rebuilds: WindowRebuilds;
   readonly progress: ProgressReporter;
+  readonly changes: PaneChanges;
   readonly #queue: RebuildQueue;
   readonly #revisionThrottle = new Throttle();
   /** What the last closed result will cost to deliver. */
@@ -76,6 +68,7 @@ export class WindowCloser implements RebuildTarget {
     this.closing = new WindowClosing(query.plan.window, state);
     state.rebuild ??= { starts: [], dueAt: 0 };
     this.#queue = new RebuildQueue(query.plan.window, state.rebuild);
+    this.changes = new PaneChanges(this, state, this.#queue, this.#open, dispatcher);
     this.rebuilds = new WindowRebuilds(this.#queue, this);
     this.progress = new ProgressReporter(this, state, this.#queue, dispatcher);
   }
@@ -128,106 +121,6 @@ export class WindowCloser implements RebuildTarget {
       this.#nextRevision(turn)?.dueAt ?? never,
       this.rebuilds.dueAt(turn),
     );
-  }
-
-  /** Has the closed windows that hold these panes revised, and marks the open ones as changed. */
-  panesChanged(paneStarts: number[], turn: TurnContext): void {
-    const { window } = this.query.plan;
-    const old: TimeSpan[] = [];
-    for (const start of paneStarts) {
-      if (this.#isOld(start, turn)) old.push(startsOverlapping(window, spanOfPane(window, start)));
-      else {
-        this.#reviseHolding(start, turn);
-        this.#openPaneChanged(start, turn);
-      }
-    }
-    // A reading of any time may be the last before the current window.
-    if (paneStarts.length > 0 && turn.seriesOf(this.query)) this.currentChanged(turn);
-    if (old.length === 0) return;
-    this.#queue.addAfterWait(old, turn.now);
-    turn.coverageOf(this.query).keepOldPanes(turn.now);
-    this.unsaved = true;
-  }
-
-  /** Has the closed windows revised that hold these times, whose series have changed outside them. */
-  neighboursChanged(times: Spans, turn: TurnContext): void {
-    const window = this.#window;
-    for (const span of times) {
-      const { from, to } = wholePanes(window, span);
-      if (to - from <= panesRevisedMax * window.paneMs) this.panesChanged([...startsOfPanes(window, from, to)], turn);
-      else this.#queue.addAfterWait([startsOverlapping(window, span)], turn.now);
-    }
-    this.unsaved = true;
-  }
-
-  currentChanged(turn: TurnContext): void {
-    if (turn.present > earliestMs) this.#openPaneChanged(paneStartAt(this.#window, turn.present), turn);
-  }
-
-  /** For panes with readings that WHERE may have rejected. A revision brings an alert the news, unless it is old. */
-  presenceChanged(paneStarts: number[], turn: TurnContext): void {
-    for (const start of paneStarts) if (!this.#isOld(start, turn)) this.#reviseHolding(start, turn);
-  }
-
-  /** Has every window that holds any of these panes made again, once they are rebuilt. */
-  rebuild(panes: Spans): void {
-    if (panes.length === 0) return;
-    this.#queue.add(panes.map((span) => startsOverlapping(this.#window, span)));
-    this.#queue.hurry();
-    this.unsaved = true;
-  }
-
-  /** Asks for the missing panes of the open windows, which a new clock may have reopened. */
-  rebuildOpen(turn: TurnContext): void {
-    const open = { from: this.closing.firstOpen, to: never };
-    const missing = this.stopped ? [] : turn.coverageOf(this.query).missingIn(open);
-    this.#queue.add(
-      within(
-        missing.map((span) => startsOverlapping(this.#window, span)),
-        open,
-      ),
-    );
-  }
-
-  openPanesRebuilt({ from, to }: TimeSpan, turn: TurnContext): void {
-    const set = turn.querySet.paneSets.get(this.query.paneSet)!;
-    const present = from <= turn.present && turn.present < to ? [paneStartAt(this.#window, turn.present)] : [];
-    for (const start of [...turn.panes.starts(set, from, to, { limit: limits.openResultsMax }), ...present])
-      this.#openPaneChanged(start, turn);
-    this.#open.isStale = true;
-  }
-
-  /** Whether a pane's last window is old. On a manual clock a revision waits for a seal, however old its window is. */
-  #isOld(paneStart: number, turn: TurnContext): boolean {
-    const end = this.closing.endOf(lastStartBy(this.#window, paneStart));
-    return turn.clock === "wall" && end <= Math.min(turn.oldThrough(this.query), this.#state.closedThrough);
-  }
-
-  #reviseHolding(paneStart: number, turn: TurnContext): void {
-    const { window } = this.query.plan;
-    for (const start of startsHolding(window, paneStart)) {
-      if (!this.closing.isClosed(start)) break;
-      if (this.closing.revisions.has(start) || this.#queue.isInherited(start)) continue;
-      const revisions = this.revisionLog.lastRevision(start) ?? 0;
-      // A window's first result does not wait for more stragglers, unless one reading changes many windows.
-      if (revisions > 0 || window.everyMs < window.lengthMs) this.closing.reviseAfterWait(start, turn.now, revisions);
-      else this.closing.revisions.schedule(start, turn.now);
-      this.unsaved = true;
-    }
-  }
-
-  #openPaneChanged(paneStart: number, turn: TurnContext): void {
-    const state = this.#state;
-    if (turn.clock === "manual" && paneStart < (state.emptyFrom ?? never)) {
-      state.emptyFrom = paneStart;
-      this.unsaved = true;
-    }
-    this.#open.isStale = true;
-    if (this.#dispatcher.demand(this.query) !== Demand.open) return;
-    const changedCount = this.#open.changed.size;
-    this.#open.paneChanged(paneStart, this.closing.firstOpen, turn.present);
-    // An open result that is published in this same turn need not be stored as due.
-    this.unsaved ||= this.#open.changed.size > changedCount && this.#open.dueAt(turn.epochMs) > turn.now;
   }
 
   /** Stops the query. Its subscribers are told at once, and its history shows the window in which it stopped. */

@@ -1,7 +1,6 @@
 import { withStops } from "../../../cluster/directory/query-stops.ts";
-import { RevisionLog } from "../../../cluster/revision-log.ts";
 import { hullOf, type Spans, spanHolding, type TimeSpan, union } from "../../../core/archive/spans.ts";
-import { newQuerySet, type PaneSet, type Query, type QuerySet, querySetOf } from "../../../core/folds/query-set.ts";
+import { newQuerySet, type PaneSet, type Query, querySetOf } from "../../../core/folds/query-set.ts";
 import { append } from "../../../core/lists.ts";
 import type { Parcel } from "../../../core/protocol/data/parcel.ts";
 import type { PublishedResult } from "../../../core/protocol/data/result.ts";
@@ -21,17 +20,16 @@ import { PaneStore } from "../panes/pane-store.ts";
 import type { ArchiveGaps } from "../rebuild/coverage.ts";
 import { Scans } from "../rebuild/scans.ts";
 import { StreamSeries } from "../series/stream-series.ts";
-import { type CloserState, newCloserState } from "./closer-state.ts";
+import type { CloserState } from "./closer-state.ts";
+import { Closers } from "./closers.ts";
 import { Scheduler, turnSteps } from "./scheduler.ts";
 import type { TurnContext } from "./turn-context.ts";
 import { graceMsOf, type Watermark, watermarkAt } from "./watermark.ts";
-import { WindowCloser } from "./window-closer.ts";
+import type { WindowCloser } from "./window-closer.ts";
 
 const stateKey = "progress";
 /** Holds the copy of the directory that the stored panes belong to. */
 const engineDirectoryKey = "basis";
-/** The steps that a query gets to finish its windows when it is deleted or given new SQL. */
-const finishingSteps = 200_000_000;
 /** How long a rendezvous that has taken over waits for its leaves to report. */
 const takeoverWaitMs = 3000;
 
@@ -79,11 +77,10 @@ export class WindowEngine {
   readonly #context: EngineContext;
   readonly #keeper: PaneKeeper;
   readonly #series: StreamSeries;
+  readonly #closers: Closers;
   /** The panes are valid only for this copy's queries. After a takeover, the primary's own copy may be newer. */
   #directory: Directory;
   #tuning: Tuning;
-  /** One for each of `aggregates.querySet.queries`, in the same order. */
-  #closers: WindowCloser[];
   #sealed: number;
   #checkpointedAt: number;
 
@@ -111,17 +108,19 @@ export class WindowEngine {
       sealed: this.#sealed,
     }));
     const parts = { aggregates: this.aggregates, keeper: this.#keeper, turnContext: () => this.#turnContext() };
-    const closersOf = (paneSet: string) => this.#closersOf(paneSet);
-    this.#series = new StreamSeries(stored?.series ?? {}, { ...parts, store: this.#paneStore, closersOf });
+    const closers = new Closers({ ...parts, records, dispatcher: this.dispatcher, gaps: () => this.#gaps });
+    this.#closers = closers;
+    this.#series = new StreamSeries(stored?.series ?? {}, { ...parts, store: this.#paneStore, closers });
     this.scans = new Scans({
       ...parts,
       series: this.#series,
-      closers: () => this.#closers,
+      closers,
       checkpoint: () => this.#checkpoint(),
       save: () => this.#save(),
       runTurn: () => this.runTurn(),
     });
-    this.#closers = this.#closersFrom(stored?.timelines ?? []);
+    this.#paneSetsChanged();
+    closers.open(stored?.timelines ?? []);
     if (!stored?.coverage) {
       records.put(engineDirectoryKey, this.#directory);
       this.#save();
@@ -162,7 +161,7 @@ export class WindowEngine {
     const directory = withStops(given, this.#directory.queries);
     const querySet = querySetOf(directory, this.aggregates.querySet);
     if (querySet !== this.aggregates.querySet) {
-      this.#finishRemovedQueries(querySet);
+      this.#closers.finishThoseNotIn(querySet);
       this.#checkpoint();
       this.aggregates.changeQueries(querySet);
       this.needsSync = true;
@@ -170,12 +169,8 @@ export class WindowEngine {
     const [{ clock }, { attributes }] = [this.#tuning, this.#directory];
     this.#directory = directory;
     this.#tuning = tuningOf(directory.settings);
-    const states = this.#closers.map(({ state }) => (clock === this.#tuning.clock ? state : this.#onNewClock(state)));
-    for (const { id } of states)
-      if (!querySet.queries.some((query) => query.id === id)) RevisionLog.erase(this.#records, id);
-    // An unchanged query keeps its closer, or any new subscriber could reset the query's throttles.
-    const reusable = clock === this.#tuning.clock ? this.#closers : [];
-    this.#closers = this.#closersFrom(states, reusable);
+    this.#paneSetsChanged();
+    this.#closers.update(clock !== this.#tuning.clock);
     this.#records.put(engineDirectoryKey, directory);
     if (directory.attributes) this.scans.attributesChanged(attributes, directory.attributes, this.#context);
     this.#save();
@@ -196,11 +191,11 @@ export class WindowEngine {
     const startsByFold = new Map<string, number[]>();
     for (const { fold, start } of changed) append(startsByFold, fold, start);
     if (times) this.#series.panesChanged(startsByFold, times);
-    for (const closer of this.#closers) {
+    for (const closer of this.#closers.all) {
       if (closer.stopped) continue;
       const presence = turn.querySet.presence.get(closer.query.id);
-      closer.panesChanged(startsByFold.get(closer.query.fold) ?? [], turn);
-      if (presence) closer.presenceChanged(startsByFold.get(presence.fold) ?? [], turn);
+      closer.changes.panesChanged(startsByFold.get(closer.query.fold) ?? [], turn);
+      if (presence) closer.changes.presenceChanged(startsByFold.get(presence.fold) ?? [], turn);
     }
     this.#budgets.chargeFolding(parcel, this.aggregates.querySet);
     this.runTurn();
@@ -212,7 +207,7 @@ export class WindowEngine {
     this.#sealed = Math.max(this.#sealed, through);
     const finished = this.runTurn(turnSteps.seal) && !this.scans.isAwaited();
     if (finished) this.#checkpoint();
-    for (const closer of this.#closers) closer.progress.reportReaching(through, this.#turnContext());
+    for (const closer of this.#closers.all) closer.progress.reportReaching(through, this.#turnContext());
     this.#save();
     return finished;
   }
@@ -234,7 +229,7 @@ export class WindowEngine {
   reportProgress(queryId: string, through: number): number | null {
     this.runTurn();
     const { clock, waitMs } = this.#tuning;
-    const closer = this.#closerOf(queryId);
+    const closer = this.#closers.ofQuery(queryId);
     if (!closer?.progress.reportReaching(through, this.#turnContext()))
       return closer && clock === "manual" ? null : through + waitMs;
     this.#save();
@@ -249,20 +244,20 @@ export class WindowEngine {
   }
 
   closedThrough(queryId: string): number | undefined {
-    return this.#closerOf(queryId)?.state.closedThrough;
+    return this.#closers.ofQuery(queryId)?.state.closedThrough;
   }
 
   hasSeries(queryId: string): boolean {
-    return this.#series.of(this.#closerOf(queryId)?.query.paneSet ?? "") !== undefined;
+    return this.#series.of(this.#closers.ofQuery(queryId)?.query.paneSet ?? "") !== undefined;
   }
 
   movesOf(queryId: string): Moves {
-    return this.#closerOf(queryId)?.moves ?? {};
+    return this.#closers.ofQuery(queryId)?.moves ?? {};
   }
 
   /** The greatest start and revision that a query's closed results have had. */
   highestRevisions(queryId: string): RevisionBound | null {
-    return this.#closerOf(queryId)?.state.editions.highest ?? null;
+    return this.#closers.ofQuery(queryId)?.state.editions.highest ?? null;
   }
 
   /** Does the work that is due, within `steps`, and stores the outcome. Returns false if work is still due. */
@@ -299,19 +294,9 @@ export class WindowEngine {
     return this.aggregates.querySet.paneSets.get(paneSet)!;
   }
 
-  #closersOf(paneSet: string): WindowCloser[] {
-    const { presence } = this.aggregates.querySet;
-    const reads = (query: Query) => query.paneSet === paneSet || presence.get(query.id)?.paneSet === paneSet;
-    return this.#closers.filter(({ query, stopped }) => reads(query) && !stopped);
-  }
-
-  #closerOf(queryId: string): WindowCloser | undefined {
-    return this.#closers.find(({ query }) => query.id === queryId);
-  }
-
   /** A read may write: building a result can store blocks, make an open result due, or stop its query. */
   #read(queryId: string, read: (closer: WindowCloser, turn: TurnContext) => PublishedResult | undefined) {
-    const closer = this.#closerOf(queryId);
+    const closer = this.#closers.ofQuery(queryId);
     const turn = this.#turnContext();
     const result = closer && read(closer, turn);
     if (closer) this.wakeAt = Math.min(this.wakeAt, closer.openOrRevisionDueAt(turn));
@@ -324,7 +309,7 @@ export class WindowEngine {
     this.#stopOverBudget();
     const turn = this.#turnContext();
     this.#series.reviseNeighbours(turn);
-    return this.#scheduler.runTurn(this.#closers, turn, steps);
+    return this.#scheduler.runTurn(this.#closers.all, turn, steps);
   }
 
   /** True if it stopped a query. A stop holds here at once, and at the leaves once the directory records it. */
@@ -332,7 +317,7 @@ export class WindowEngine {
     const { querySet, panes } = this.aggregates;
     const reasons = this.#budgets.overBudget(this.#port.now(), querySet, panes, this.#tuning.clock);
     const stops = querySet.queries.flatMap((query, index) => {
-      const closer = this.#closers[index]!;
+      const closer = this.#closers.all[index]!;
       const stopped = closer.stopped ?? reasons.get(query) ?? query.stopped;
       if (stopped) closer.stop(stopped, this.#turnContext());
       return stopped && !query.stopped ? [{ ...query, stopped }] : [];
@@ -341,34 +326,16 @@ export class WindowEngine {
     for (const query of stops) this.#budgets.closeAccount(query);
     this.#directory = withStops(this.#directory, stops);
     this.aggregates.changeQueries(newQuerySet(this.#directory, querySet));
-    this.#keeper.queriesChanged(this.#startingPoint().closedThrough);
-    this.#series.queriesChanged();
+    this.#paneSetsChanged();
     this.#paneStore.unsaved = true;
     this.#records.put(engineDirectoryKey, this.#directory);
     this.needsSync = true;
     return true;
   }
 
-  /** Before a named query is deleted or replaced, closes its ended windows without `wait`, and revises what it can. */
-  #finishRemovedQueries({ queries }: QuerySet): void {
-    const turn = this.#turnContext();
-    if (turn.clock === "wall") turn.closableThrough = turn.now;
-    for (const closer of this.#closers) {
-      if (queries.some(({ since }) => since === closer.query.since)) continue;
-      for (let left = closer.query.operator === null ? 0 : finishingSteps; left > 0; ) {
-        const steps = closer.closeNext(turn, left) || closer.reviseNext(turn, left, true);
-        left = steps > 0 ? left - steps : 0;
-      }
-      closer.abandonRevisions(turn);
-      this.#budgets.closeAccount(closer.query);
-    }
-  }
-
-  /** A closer's state after the stream has switched between the wall clock and a manual one. */
-  #onNewClock(state: CloserState): CloserState {
-    if (this.#tuning.clock === "wall") return { ...state, emptyFrom: this.#port.now() };
-    // A query that has had no readings starts afresh, so that its results are open until they are sealed.
-    return state.editions.newest === null ? { ...state, ...this.#startingPoint() } : state;
+  #paneSetsChanged(): void {
+    this.#keeper.queriesChanged(this.#closers.startingPoint.closedThrough);
+    this.#series.queriesChanged();
   }
 
   #turnContext(): TurnContext {
@@ -395,18 +362,18 @@ export class WindowEngine {
   #resultDueAt(now: number): number {
     const turn = this.#turnContext();
     const optionalAt = Math.min(
-      ...this.#closers.map((closer) => closer.openOrRevisionDueAt(turn)),
+      ...this.#closers.all.map((closer) => closer.openOrRevisionDueAt(turn)),
       ...this.#series.all.map(({ dueAt }) => Math.max(now, dueAt)),
     );
     if (turn.clock === "manual") return optionalAt;
-    const closeAt = Math.min(...this.#closers.map((closer) => closer.nextEnd(turn))) + this.#tuning.waitMs;
+    const closeAt = Math.min(...this.#closers.all.map((closer) => closer.nextEnd(turn))) + this.#tuning.waitMs;
     // An overdue window is waiting for a leaf. The next turn comes with its parcel, or when its grace period ends.
     return Math.min(optionalAt, closeAt > now ? closeAt : turn.graceEndsAt);
   }
 
   /** When the last pane can be dropped. One alarm then clears an idle stream's panes all at once. */
   #expiryAt(): number {
-    const isWaiting = this.#closers.some(({ awaitsRebuild }) => awaitsRebuild);
+    const isWaiting = this.#closers.all.some(({ awaitsRebuild }) => awaitsRebuild);
     if (this.#tuning.clock === "manual" || isWaiting || this.#series.all.some(({ neighbours }) => neighbours.wanted))
       return never;
     const times = [...this.aggregates.querySet.paneSets.values()].flatMap((set) => this.#keeper.expiryAt(set) ?? []);
@@ -416,9 +383,9 @@ export class WindowEngine {
   /** Checkpoints the aggregates, and frees what old windows no longer need. */
   #checkpoint(): void {
     const turn = this.#turnContext();
-    for (const closer of this.#closers) closer.expire(turn, this.#tuning.retentionMs);
+    for (const closer of this.#closers.all) closer.expire(turn, this.#tuning.retentionMs);
     const needed = ({ id }: PaneSet) =>
-      [...this.#closersOf(id), this.#series.of(id)].flatMap((each) => each?.neededPanes ?? []);
+      [...this.#closers.ofPaneSet(id), this.#series.of(id)].flatMap((each) => each?.neededPanes ?? []);
     this.aggregates.checkpoint(() => {
       this.#keeper.expire(turn.now, needed, ({ id }, span) => this.#series.of(id)?.neighbours.keepOutlineOf(span));
       return this.aggregates.marks.checkpoint(turn.now, this.#directory.tree, (leaf) => this.#context.indexed(leaf));
@@ -429,8 +396,8 @@ export class WindowEngine {
 
   #saveIfChanged(): void {
     const turn = this.#turnContext();
-    for (const closer of this.#closers) closer.progress.reportRebuilds(turn);
-    if ([this.#paneStore, this.#series, ...this.#closers].some(({ unsaved }) => unsaved)) this.#save();
+    for (const closer of this.#closers.all) closer.progress.reportRebuilds(turn);
+    if ([this.#paneStore, this.#series, ...this.#closers.all].some(({ unsaved }) => unsaved)) this.#save();
   }
 
   #save(): void {
@@ -439,33 +406,12 @@ export class WindowEngine {
       sealed: this.#sealed,
       sweptAt: this.#checkpointedAt,
       term: this.term,
-      timelines: this.#closers.map(({ state }) => state),
+      timelines: this.#closers.all.map(({ state }) => state),
       paneBytes: this.#paneStore.bytes,
       coverage: this.#keeper.state,
       series: this.#series.state,
     } satisfies EngineState);
     this.#paneStore.unsaved = false;
-    for (const each of [this.#series, ...this.#closers]) each.markSaved();
-  }
-
-  #closersFrom(states: CloserState[], reusable: WindowCloser[] = []): WindowCloser[] {
-    const { querySet, tally } = this.aggregates;
-    this.#keeper.queriesChanged(this.#startingPoint().closedThrough);
-    this.#series.queriesChanged();
-    return querySet.queries.map((query) => {
-      const same = reusable.find((closer) => closer.query.since === query.since);
-      if (same) return same;
-      let state = states.find(({ id }) => id === query.id);
-      if (state?.since !== query.since)
-        state = newCloserState(query, this.#startingPoint(), { tally, gaps: this.#gaps }, state);
-      const closer = new WindowCloser(query, state, this.#records, this.dispatcher);
-      closer.rebuildOpen(this.#turnContext());
-      return closer;
-    });
-  }
-
-  #startingPoint(): Pick<CloserState, "closedThrough" | "emptyFrom"> {
-    const { now, closableThrough } = this.#turnContext();
-    return { closedThrough: closableThrough, emptyFrom: this.#tuning.clock === "manual" ? null : now };
+    for (const each of [this.#series, ...this.#closers.all]) each.markSaved();
   }
 }

@@ -1,8 +1,9 @@
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { limits } from "../../../../core/protocol/limits.ts";
 import { kindOf } from "../../../../sim/platform/methods.ts";
 import { readerOf } from "../../../control/archive/support.ts";
 import { Dice } from "../../../core/sql/dice.ts";
-import { archivedMs, hour, minute, second, T, World } from "../../../support/world.ts";
+import { archivedMs, hour, iso, minute, second, T, World } from "../../../support/world.ts";
 
 const day = 24 * hour;
 const used = "SELECT INCREASE(kwh) AS used FROM s WINDOW 1m";
@@ -189,4 +190,22 @@ describe("a held value", () => {
     const { rows } = await readerOf(world).ask(`SELECT DURATION(open) AS seconds FROM s WHERE time < ${T + minute}`);
     expect(rows).toEqual([{ seconds: 60 }]);
   });
+});
+
+test("a token's subscription is stopped once it has searched more of the past than its budget", async () => {
+  const world = await start("");
+  await world.send(Array.from({ length: 50 }, (_, index) => ({ source: "old", time: T - day + index, kwh: index })));
+  await world.pass(hour);
+  const { tokenScanReadingsMax } = limits;
+  onTestFinished(() => void Object.assign(limits, { tokenScanReadingsMax }));
+  Object.assign(limits, { tokenScanReadingsMax: 40 });
+  const credential = await world.run(world.worker.issueToken({ read: ["s"], history: ["s"] }));
+  const socket = await world.subscribe({
+    sql: used,
+    from: iso(world.now),
+    ...(await world.run(world.worker.admit(credential))),
+  });
+  await world.report(world.now + minute, { kwh: 1 });
+  await world.pass(2 * minute);
+  expect(socket.frames.at(-1)).toMatchObject({ code: "too_expensive", message: expect.stringMatching(/Finding the/) });
 });
