@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { blocksOf } from "../../docs/markdown.ts";
+import { blocksOf, textOf } from "../../docs/markdown.ts";
 import { recipe } from "../../docs/recipes.ts";
 import { expectClose } from "../../support/duckdb.ts";
 import { eventually, useServer } from "../../support/server.ts";
@@ -167,4 +167,11 @@ describe.concurrent("the recipe for", () => {
       [15, 12],
     ]);
   });
+});
+
+test("every recipe is run here, or by the test of the paper's examples", () => {
+  const tests = ["recipes", "examples"].map((name) => textOf(`test/workers/rendezvous/${name}.test.ts`)).join();
+  const blocks = blocksOf("docs/examples.md").filter(({ language }) => language === "sql");
+  const names = blocks.map(({ text }) => /^-- (\w+)\n/.exec(text)[1]);
+  expect(names.filter((name) => !tests.includes(`"${name}"`))).toEqual([]);
 });
