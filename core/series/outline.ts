@@ -1,5 +1,5 @@
 import type { Json } from "../aggregates/aggregate.ts";
-import { compareKeys } from "../aggregates/order.ts";
+import { compareKeys, compareTexts } from "../aggregates/order.ts";
 import { identify, type Key, type PartialAggregate, weighGroup } from "../folds/partial-aggregate.ts";
 import type { Value } from "../protocol/data/reading.ts";
 import { limits } from "../protocol/limits.ts";
@@ -8,7 +8,7 @@ import type { Measure } from "../sql/plan/measure.ts";
 import type { AggregatePlan } from "../sql/plan/plan.ts";
 import { measuresKeeping, seriesMeasuresOf } from "./forms.ts";
 import type { Series } from "./series.ts";
-import type { SeriesSummary } from "./summary.ts";
+import type { SeriesSummary, SeriesTest } from "./summary.ts";
 
 /** One group's summaries, for each of a plan's `seriesMeasuresOf` in turn. */
 export interface SeriesGroup {
@@ -49,6 +49,11 @@ export function* seriesIn(groups: Iterable<SeriesGroup>): Generator<PlacedSeries
   for (const { key, summaries } of groups)
     for (const [position, summary] of summaries.entries())
       for (const series of summary.all()) yield { key, position, summary, series };
+}
+
+/** The longest silent first. Meters often report all at one moment, and of those the greatest names come first. */
+function compareSilence(left: Series, right: Series): number {
+  return left.newest - right.newest || compareTexts(right.source, left.source);
 }
 
 /**
@@ -121,7 +126,7 @@ export class Outline {
 
   /** The partial holds the plan's series, in any form. */
   addPane(partial: PartialAggregate): this {
-    this.#add(seriesGroupsOf(this.#plan, partial), () => -never);
+    this.#add(seriesGroupsOf(this.#plan, partial));
     const { overflowKey } = partial;
     for (const position of overflowKey ? partial.positionsOf(this.#measures) : [])
       this.#lose({ key: overflowKey!, through: (partial.contents().other![position] as SeriesSummary).lostThrough! });
@@ -132,19 +137,18 @@ export class Outline {
   add(other: Outline, usedFrom = -never): this {
     const order = this.#measures.map(({ key }) => other.#measures.findIndex((measure) => measure.key === key));
     const groups = other.groups.map(({ key, summaries }) => ({ key, summaries: order.map((at) => summaries[at]!) }));
-    this.#add(groups, ({ maxGapMs }) => (maxGapMs > 0 ? usedFrom - maxGapMs : -never));
+    this.#add(groups, ({ newest }, { maxGapMs }) => maxGapMs === 0 || newest >= usedFrom - maxGapMs);
     if (other.#loss) this.#lose(other.#loss);
     return this.#fitted();
   }
 
-  /** Leaves out each series that ends before `since` of its summary. */
-  #add(groups: readonly SeriesGroup[], since: (summary: SeriesSummary) => number): void {
+  #add(groups: readonly SeriesGroup[], wanted?: SeriesTest): void {
     for (const { key, summaries } of groups) {
       const known = this.#groups.get(identify(key));
       const group = known ?? this.#newGroup(key);
       this.#weight -= known ? weighGroup(group) : 0;
       for (const [position, added] of summaries.entries()) {
-        if (added.lostThrough === undefined) group.summaries[position]!.merge(added, since(added));
+        if (added.lostThrough === undefined) group.summaries[position]!.merge(added, wanted);
         else this.#lose({ key, through: added.lostThrough });
       }
       if (known || group.summaries.some(({ isEmpty }) => !isEmpty)) this.#weight += weighGroup(group);
@@ -156,11 +160,11 @@ export class Outline {
   #fitted(): this {
     while (this.#weight > limits.groupBytesMax) {
       const { groups } = this;
-      const times = Float64Array.from(seriesIn(groups), ({ series }) => series.newest).sort();
-      const through = times[Math.floor(times.length / 4)]!;
+      const all = Array.from(seriesIn(groups), ({ series }) => series).sort(compareSilence);
+      const lastForgotten = all[Math.floor(all.length / 4)]!;
       [this.#groups, this.#weight] = [new Map(), 0];
-      this.#add(groups, () => Math.floor(through) + 1);
-      this.#lose({ key: null, through: Math.floor(through) + 1 });
+      this.#add(groups, (series) => compareSilence(series, lastForgotten) > 0);
+      this.#lose({ key: null, through: lastForgotten.newest });
     }
     return this;
   }

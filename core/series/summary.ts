@@ -24,6 +24,8 @@ export interface Neighbours {
 
 const alone: Neighbours = { holding: { from: -never, to: never }, earlier: undefined, later: undefined };
 
+export type SeriesTest = (series: Series, summary: SeriesSummary) => boolean;
+
 type Encoded = [tangled: 0 | 1, lostThrough: number | null, baseMs: number, ...series: EncodedSeries[]];
 
 /** The series of one group, by source. */
@@ -95,8 +97,8 @@ export abstract class SeriesSummary implements Summary {
     this.#weight += 24 * series.size;
   }
 
-  /** `other` may keep more of its series than this does. With `since`, those that end before it are left out. */
-  merge(other: SeriesSummary, since = -never): void {
+  /** `other` may keep more of its series than this does. With `wanted`, only the series that pass it are taken. */
+  merge(other: SeriesSummary, wanted?: SeriesTest): void {
     this.#tidy();
     other.#tidy();
     if (this.keeps !== "ends") this.#tangled ||= other.#tangled;
@@ -106,7 +108,7 @@ export abstract class SeriesSummary implements Summary {
       return;
     }
     for (const added of other.all()) {
-      if (added.newest < since) continue;
+      if (wanted && !wanted(added, other)) continue;
       const known = this.get(added.source);
       const series = known ?? this.#put(new Series(added.source));
       this.#weight -= known ? series.weight : 0;

@@ -1,6 +1,7 @@
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { builtInAggregates } from "../../../core/aggregates/registry.ts";
 import { PartialAggregate } from "../../../core/folds/partial-aggregate.ts";
+import { limits } from "../../../core/protocol/limits.ts";
 import { outlinePlanOf, unshortenedPlanOf } from "../../../core/series/forms.ts";
 import { Outline, seriesIn } from "../../../core/series/outline.ts";
 import { expectClose } from "../../support/duckdb.ts";
@@ -138,5 +139,34 @@ describe("stored forms", () => {
     expect([old.isTangled, rate.finish(old).rows]).toEqual([true, [{ rate: 3 }]]);
     const blank = PartialAggregate.decode(stored([['rate("v")', "rate", 0]], [null, null, "Infinity", "-Infinity"]));
     expect([blank.isTangled, rate.finish(blank).rows]).toEqual([false, [{ rate: null }]]);
+  });
+});
+
+describe("many meters that report together", () => {
+  const each = planOf("SELECT source, INCREASE(kwh) FROM s GROUP BY source WINDOW 1d");
+  const all = planOf("SELECT INCREASE(kwh) FROM s WINDOW 1d");
+  const readings = Array.from({ length: 100 * 50 }, (_, index) => ({
+    source: `meter-${100_000 + (index % 100)}`,
+    time: 1000 * Math.floor(index / 100),
+    kwh: index,
+  }));
+
+  test.each([
+    { plan: each, inWindow: 55_000, remembered: 75_000 },
+    { plan: all, inWindow: 90_000, remembered: 170_000 },
+  ])("fit as the manual says: $inWindow in a window, and $remembered remembered", ({ plan, inWindow, remembered }) => {
+    const partial = shipped(partialOf(plan, readings));
+    const fitting = ({ weight }) => (100 * limits.groupBytesMax) / weight;
+    expect(fitting(partial)).toBeGreaterThan(inWindow);
+    expect(fitting(new Outline(plan).addPane(partial))).toBeGreaterThan(remembered);
+  });
+
+  test("are not all forgotten when there is no room for one more", () => {
+    const partial = shipped(partialOf(all, readings));
+    const { groupBytesMax } = limits;
+    onTestFinished(() => void Object.assign(limits, { groupBytesMax }));
+    Object.assign(limits, { groupBytesMax: 0.95 * new Outline(all).addPane(partial).weight });
+    const outline = new Outline(all).addPane(partial);
+    expect([[...seriesIn(outline.groups)].length, outline.lostThrough()]).toEqual([74, 49_000]);
   });
 });
