@@ -48,7 +48,13 @@ export async function* keptResults(caller: Caller, entry: QueryEntry, span: Time
   let after: string | null = null;
   do {
     const page = await resultHistory(caller, entry.name, { ...range, after });
-    yield* page.results.filter((json) => isWindowOf(window, headingOf(json)));
+    const fitting = page.results.filter((json) => isWindowOf(window, headingOf(json)));
+    if (fitting.length < page.results.length)
+      transcript.warnings.add(
+        `Query ${entry.name} had other windows in part of this range, from earlier SQL or earlier rules of its time zone. ` +
+          "Those results are not judged.",
+      );
+    yield* fitting;
     after = page.next as string | null;
   } while (after !== null);
 }

@@ -20,7 +20,7 @@ import type {
 } from "../../../core/protocol/messages/operators.ts";
 import { done, type Refusal, type Reply } from "../../../core/protocol/messages/reply.ts";
 import { formatTime } from "../../../core/protocol/time.ts";
-import { isWindowOf } from "../../../core/windows/bounds.ts";
+import { isWindowOf, startBefore } from "../../../core/windows/bounds.ts";
 import type { History } from "./history.ts";
 import type { HistoryFile } from "./history-files.ts";
 import { lastVersion, parsePosition, positionOf } from "./stored-result.ts";
@@ -110,16 +110,21 @@ export async function recall(
   { starts, window }: RecallRequest,
   limit: number,
 ): Promise<Reply<Recalled>> {
-  const { history, now, madeAfter } = view;
+  const { history, status, now, madeAfter } = view;
   const sheets: WindowRows[] = [];
   const unreadable: TimeSpan[] = [];
   let damaged: TimeSpan | null = null;
   let from = starts.from;
   let characters = 0;
-  const visited = await history.visit(starts, -1, {
+  // A result that was stored under other zone data may start just before the span, and hold some of its time.
+  const searched = window.calendar?.zone ? { from: startBefore(window, starts.from), to: starts.to } : starts;
+  const visited = await history.visit(searched, -1, {
     results(group) {
-      const result = newestOf(group, history.state.covers).find((each) => isWindowOf(window, each));
-      if (!result) return true;
+      const newest = newestOf(group, history.state.covers);
+      const result = newest.find((each) => isWindowOf(window, each));
+      const moved = newest.find((each) => each.version === status?.version && !isWindowOf(status.window, each));
+      if (moved && !moved.emptied) unreadable.push({ from: moved.start, to: moved.end });
+      if (!result || result.start < starts.from) return true;
       if (result.madeAt <= madeAfter) unreadable.push({ from: result.start, to: result.start + 1 });
       else sheets.push(windowRowsOf(result));
       characters += result.json.length;
@@ -134,7 +139,7 @@ export async function recall(
     },
   });
   if (!visited.ok) return visited;
-  from = visited.rest?.to ?? from;
+  from = Math.max(starts.from, visited.rest?.to ?? from);
   const lost = coarsened(within(union(history.state.lost, unreadable), { from, to: starts.to }), lostSpansMax);
   return { ...done, sheets, from, lost, lostAt: unreadable.length > 0 ? now : history.state.lostAt, damaged };
 }

@@ -1,12 +1,13 @@
 import { Failure } from "../../../cluster/errors.ts";
-import { type Spans, spanHolding, type TimeSpan, within } from "../../../core/archive/spans.ts";
+import { type Spans, spanHolding, type TimeSpan, union, within } from "../../../core/archive/spans.ts";
 import { timesChanged } from "../../../core/attributes/changes.ts";
 import type { PaneSet } from "../../../core/folds/query-set.ts";
 import type { Scanned } from "../../../core/protocol/data/archive.ts";
 import { limits } from "../../../core/protocol/limits.ts";
 import type { AttributesVersion } from "../../../core/protocol/metadata/attributes.ts";
+import { never } from "../../../core/protocol/time.ts";
 import { whyStopped } from "../../../core/sql/allowance.ts";
-import { firstEndingAfter } from "../../../core/windows/bounds.ts";
+import { firstEndingAfter, paneStartAt, spanOfPane } from "../../../core/windows/bounds.ts";
 import type { AggregateStore } from "../panes/aggregate-store.ts";
 import type { PaneKeeper } from "../panes/pane-keeper.ts";
 import type { ScannedPanes } from "../panes/panes.ts";
@@ -149,6 +150,19 @@ export class Scans {
       const changed = within(timesChanged(set.queries[0]!.plan, before, after), { from, to: taken.to });
       const spans = changed.flatMap((span) => within(concerned, span));
       if (spans.length > 0) this.readingsDeleted(spans, set);
+    }
+  }
+
+  /** Has the panes rebuilt that were cut under other zone data. That comes with a deployment, so once a start is enough. */
+  rebuildMovedPanes(): void {
+    const { panes, querySet } = this.#engine.aggregates;
+    for (const set of querySet.paneSets.values()) {
+      const { window } = set.plan;
+      const starts = window.calendar?.zone ? panes.starts(set, -never, never) : [];
+      const moved = starts.filter((start) => paneStartAt(window, start) !== start);
+      // Each lies across an edge of today's panes.
+      const spans = moved.map((start) => ({ from: start, to: spanOfPane(window, start).to + 1 }));
+      if (spans.length > 0) this.readingsDeleted(union([], spans), set);
     }
   }
 

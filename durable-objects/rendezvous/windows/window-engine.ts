@@ -83,6 +83,7 @@ export class WindowEngine {
   #tuning: Tuning;
   #sealed: number;
   #checkpointedAt: number;
+  #hasAdopted = false;
 
   /** The caller must pass the current directory to `adopt` before anything else. */
   constructor(port: Port, records: Records, context: EngineContext) {
@@ -142,6 +143,8 @@ export class WindowEngine {
     for (const { id, deposed } of tree.cells) if (deposed?.rejoined) ledger.close(id);
     this.term = Math.max(this.term, succession.term);
     this.#directory = { ...this.#directory, tree };
+    if (!this.#hasAdopted) this.scans.rebuildMovedPanes();
+    this.#hasAdopted = true;
     // The panes count readings that the archive will now never have.
     if (lost.length > 0) this.scans.readingsDeleted(union([], lost));
     if (tookOver || lost.length > 0) this.#checkpoint();
