@@ -86,6 +86,12 @@ export class Neighbours implements SeriesPanes {
     return this.#unknownIn({ from: -never, to: time }).at(-1)?.to ?? -never;
   }
 
+  /** Readings before this time may be missing from `earlier.before(time)` for good, since the archive lacks them. */
+  lostBefore(time: number): number {
+    const span = { from: -never, to: time };
+    return this.#withoutOutlinesIn(span, this.#context.coverage().lostIn(span)).at(-1)?.to ?? -never;
+  }
+
   /** Asks for the scan that will move `knownFrom(time)` back. */
   searchBack(time: number): void {
     const { from, to } = this.#unknownIn({ from: -never, to: time }).at(-1)!;
@@ -161,8 +167,11 @@ export class Neighbours implements SeriesPanes {
 
   /** The parts of a span for which it has neither panes, nor an outline that lies wholly in that span. */
   #unknownIn(span: TimeSpan): Spans {
-    const usable = this.#stored.spans.filter(({ from, to }) => span.from <= from && to <= span.to);
-    return usable.reduce(without, this.#context.coverage().searchableIn(span));
+    return this.#withoutOutlinesIn(span, this.#context.coverage().searchableIn(span));
+  }
+
+  #withoutOutlinesIn(span: TimeSpan, missing: Spans): Spans {
+    return this.#stored.spans.filter(({ from, to }) => span.from <= from && to <= span.to).reduce(without, missing);
   }
 
   #reachMs(soFarMs: number): number {

@@ -4,7 +4,7 @@ import type { PaneSet } from "../../../core/folds/query-set.ts";
 import { earliestMs, never } from "../../../core/protocol/time.ts";
 import { maxGapOf } from "../../../core/series/forms.ts";
 import { endingInDrop, hasNext, lackingEarlier } from "../../../core/series/needs.ts";
-import { seriesGroupsOf } from "../../../core/series/outline.ts";
+import { seriesGroupsOf, seriesIn } from "../../../core/series/outline.ts";
 import { holdingEndOf, PlacedWindow } from "../../../core/series/placed-window.ts";
 import { type Paning, paneStartAt, spanOfPane, wholePanes } from "../../../core/windows/bounds.ts";
 import { Throttle } from "../budgets/throttle.ts";
@@ -96,6 +96,18 @@ export class SetSeries {
       ownSteps: (partial.weight + (holds ? earlier.weight : 0)) * stepsPer.placedByte,
       searchSteps: (neighbours.mergedBytes - mergedBefore) * stepsPer.mergedByte,
     };
+  }
+
+  /** Whether a window may lack a step or a held value, because the reading before it has left the archive. */
+  lacksExpired(partial: PartialAggregate, start: number): boolean {
+    const { plan } = this.set;
+    const lostBefore = this.neighbours.lostBefore(start);
+    if (lostBefore === -never) return false;
+    if (maxGapOf(plan) > start - lostBefore) return true;
+    const earlier = this.neighbours.earlier.before(start);
+    return [...seriesIn(seriesGroupsOf(plan, partial))].some(
+      (placed) => placed.summary.rule.before > 0 && (earlier.find(placed)?.newest ?? -never) < lostBefore,
+    );
   }
 
   /** No value from before `time`, the edge of a pane, holds past what this gives. It may be too late, but not too early. */

@@ -2,7 +2,7 @@ import { newRevisionLogState, type RevisionLogState } from "../../../cluster/rev
 import { union, without } from "../../../core/archive/spans.ts";
 import type { Query } from "../../../core/folds/query-set.ts";
 import type { Tally } from "../../../core/protocol/data/parcel.ts";
-import type { Moves } from "../../../core/series/moves.ts";
+import type { RecentMoves } from "../../../core/series/moves.ts";
 import { firstEndingAfter } from "../../../core/windows/bounds.ts";
 import type { ClosingState } from "../../../core/windows/closing.ts";
 import { planBackfill, startsLacking } from "../rebuild/backfill.ts";
@@ -34,7 +34,7 @@ export interface CloserState extends ClosingState {
   /** After an edit, this version has published no window that starts before this. */
   ownFrom?: number;
   /** How its counters have moved in its closed windows. */
-  moves?: Moves;
+  recentMoves?: RecentMoves;
 }
 
 /**

@@ -22,6 +22,8 @@ interface BuildRequest extends Omit<AssemblyOptions, "settledThrough"> {
   complete: boolean;
 }
 
+type Heading = BuildRequest & { lacksExpired?: boolean | undefined };
+
 export interface BuiltResult {
   /** Undefined if the steps ran out. */
   result: PublishedResult | undefined;
@@ -85,7 +87,10 @@ export class ResultBuilder {
       const empty = placed?.isEmpty ?? partial.readingCount === 0;
       const output = query.plan.finish(empty ? undefined : (placed ?? partial), meter, request.start);
       if (placed?.overflowed) output.seriesLost = true;
-      const result = this.#serialize({ ...request, complete: request.complete && !waits }, output, empty, turn);
+      // An earlier revision may have had a step from a reading that has since expired.
+      const lacksExpired = request.revision > 1 && !empty && turn.seriesOf(query)?.lacksExpired(partial, request.start);
+      const heading = { ...request, complete: request.complete && !waits, lacksExpired };
+      const result = this.#serialize(heading, output, empty, turn);
       const steps = meter.steps + result.json.length * stepsPer.character + stepsPer.result;
       const costs = { steps: steps + assembly.steps + searchSteps, ownSteps: steps + assembly.windowSteps };
       return { result, partial, waits, moves: placed?.moves, ...costs };
@@ -104,7 +109,7 @@ export class ResultBuilder {
     return this.stopped ? [] : presenceBeside(name, plan, partial, beside);
   }
 
-  #serialize(request: BuildRequest, output: QueryOutput, empty: boolean, turn: TurnContext): PublishedResult {
+  #serialize(request: Heading, output: QueryOutput, empty: boolean, turn: TurnContext): PublishedResult {
     const { start, revision } = request;
     const { name: query, version, plan } = this.#query;
     const end = endOfWindow(plan.window, start);
@@ -113,7 +118,7 @@ export class ResultBuilder {
     const span = { from: start, to: end };
     const midway =
       paneKindOf(this.#query) === "whole" ? coverage?.isPartial(span) : overlapsSpan(start, end, this.#missed);
-    if (midway) flags.push("started_midway");
+    if (midway || request.lacksExpired) flags.push("started_midway");
     if (output.other || output.seriesLost) flags.push("overflow");
     if (output.listCut) flags.push("list_cut");
 

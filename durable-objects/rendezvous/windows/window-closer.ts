@@ -4,7 +4,7 @@ import type { Query } from "../../../core/folds/query-set.ts";
 import { type PublishedResult, unmadeRevision } from "../../../core/protocol/data/result.ts";
 import { Demand } from "../../../core/protocol/metadata/directory.ts";
 import { earliestMs, foreverMs, never } from "../../../core/protocol/time.ts";
-import { addMoves, type Moves } from "../../../core/series/moves.ts";
+import { addMoves, type Moves, totalMoves, withWindowMoves } from "../../../core/series/moves.ts";
 import type { Window } from "../../../core/sql/plan/plan.ts";
 import {
   closableCurrent,
@@ -85,9 +85,9 @@ export class WindowCloser implements RebuildTarget {
     return this.#state.closedThrough;
   }
 
-  /** How its counters have moved, in its closed windows and the last open one that was built. */
+  /** How its counters have moved, in its recent closed windows and the last open one that was built. */
   get moves(): Moves {
-    return addMoves(addMoves({}, this.#state.moves ?? {}), this.#open.moves);
+    return addMoves(totalMoves(this.#state.recentMoves ?? {}), this.#open.moves);
   }
 
   get backlogged(): boolean {
@@ -323,7 +323,7 @@ export class WindowCloser implements RebuildTarget {
     if (built.waits && !(isFirst && postpones)) this.#queue.add([this.#startsOf(start)]);
     this.unsaved ||= built.waits === true;
     if (postpones) return { ...built, result: undefined };
-    if (built.moves) state.moves = addMoves(state.moves ?? {}, built.moves);
+    if (built.moves) state.recentMoves = withWindowMoves(state.recentMoves ?? {}, start, built.moves);
     if (this.stopped && !isFirst) {
       this.abandon(start, turn);
       return built;

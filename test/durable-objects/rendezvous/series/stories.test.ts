@@ -99,6 +99,37 @@ describe("a counter", () => {
     expect(await world.byMinute()).toEqual({ [31 * 1440]: 4 });
   });
 
+  test("flags a revision that lacks the step from a reading which has since expired", async () => {
+    const world = await start(used, { readingRetention: "5d" });
+    await world.report(T, { kwh: 100 });
+    await world.report(T + 8 * day, { kwh: 150 });
+    await world.report(T + 9 * day, { kwh: 151 });
+    await world.pass(day);
+    const summaries = async () => (await world.results()).map(({ rows, flags }) => [rows[0].used, ...flags]);
+    expect(await summaries()).toEqual([[null], [50], [1]]);
+    await world.send([8, 9].map((days) => ({ source: "meter", time: T + days * day + second, kwh: 142.5 + days })));
+    await world.pass(5 * minute);
+    expect(await summaries()).toEqual([[null], [0.5, "started_midway"], [1]]);
+  });
+
+  test("is not said to fall because the window of a reset is revised, nor once its falls are deleted", async () => {
+    const world = await start(used);
+    const warnings = async () => (await world.run(world.worker.query("q"))).warnings;
+    for (const [minutes, kwh] of [100, 101, 5].entries()) await world.report(T + minutes * minute, { kwh });
+    for (const source of ["a", "b", "c"]) {
+      await world.pass(2 * minute);
+      await world.send({ source, time: T + 2 * minute, kwh: 1 });
+    }
+    await world.pass(minute);
+    expect(await warnings()).toEqual([]);
+    await world.send([900, 600, 300].map((kwh, index) => ({ source: "silo", time: T + index, kwh })));
+    await world.pass(minute);
+    expect(await warnings()).toEqual([expect.stringMatching(/mostly falls/)]);
+    await world.run(world.worker.deleteReadings("s", { sources: ["silo"] }));
+    await world.pass(minute);
+    expect(await warnings()).toEqual([]);
+  });
+
   test("gives an exact open window after readings came shuffled", async () => {
     const world = await start("SELECT INCREASE(kwh) AS used FROM s WINDOW 1d");
     await world.until(T + hour);
