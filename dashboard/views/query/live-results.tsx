@@ -1,5 +1,6 @@
 import { useMemo, useState } from "preact/hooks";
 import type { Query } from "../../../client/index.ts";
+import { statedIn } from "../../../core/sql/defaults.ts";
 import type { Shape } from "../../../core/sql/plan/derived/plan.ts";
 import { useResults } from "../../data/use-results.ts";
 import { counted, formatNumber } from "../../format.ts";
@@ -25,7 +26,14 @@ export function LiveResults({ sql, shape, stream, saved }: Runnable & { shape: S
     query ? depth : depths[1]!,
   );
   const samples = useMemo(() => windows.map(({ start, rows }) => ({ timeMs: Date.parse(start), rows })), [windows]);
-  const filled = windows.filter(({ readingCount, complete }) => readingCount !== 0 || !complete);
+  // With TIME_AVG and its kin, a window with no readings may still have values that held through it.
+  const holds = useMemo(() => {
+    const stated = statedIn(sql);
+    return stated.ok && stated.value.holds;
+  }, [sql]);
+  const filled = windows.filter(
+    ({ readingCount, complete, rows }) => readingCount !== 0 || !complete || (holds && rows.length > 0),
+  );
   const lacking = windows.filter(({ complete, flags }) => !complete || flags.includes("truncated")).length;
   const cautions =
     lacking === 0 ? [] : [`${counted(lacking, "window")} here may lack readings or rows. The table marks which.`];
