@@ -251,6 +251,7 @@ export class ActiveOperator {
       inputs,
       warnings,
       backfill: own?.backfill,
+      through: own?.through,
       missed: own?.missed,
       rebuilding: own?.rebuilding,
       bucketBytes: this.bucketBytes,

@@ -11,7 +11,7 @@ import type { Branch } from "../../../core/sql/plan/derived/plan.ts";
 import type { Row } from "../../../core/sql/plan/plan.ts";
 import { fanOut } from "../../../runtime/calls.ts";
 import type { Caller } from "../../../runtime/port.ts";
-import { requireQueryEntry, resolveQuery } from "../../queries/results/results.ts";
+import { type FoundQuery, requireQueryEntry, resolveQuery } from "../../queries/results/results.ts";
 
 export interface QueryState {
   /** The rows of a window with no readings, which history leaves out. */
@@ -20,6 +20,8 @@ export interface QueryState {
   through: number;
   /** The streams that it reads, directly or not. */
   streams: Directory[];
+  /** The queries of those streams that it reads, or itself if it is one. */
+  roots: FoundQuery[];
   traits: Traits;
 }
 
@@ -45,7 +47,9 @@ export class QueryStates {
     const blanks = new Map(states.map(({ blank }, index) => [queries[index]!.name, blank]));
     const traits = new Map(states.map((state, index) => [queries[index]!.name, state.traits]));
     const streams = new Map(states.flatMap((state) => state.streams).map((each) => [each.incarnation, each]));
+    const roots = new Map(states.flatMap((state) => state.roots).map((each) => [each.entry.name, each]));
     return {
+      roots: [...roots.values()],
       blanks,
       traits,
       streams: [...streams.values()],
@@ -65,12 +69,13 @@ export class QueryStates {
       const directory = (await resolveQuery(caller, entry))?.directory;
       if (!directory) throw notFound("query", name);
       const through = closedThrough(directory, caller.now());
-      return { blank: plan.finish(undefined).rows, through, streams: [directory], traits: traitsOf(plan, new Map()) };
+      const [streams, roots] = [[directory], [{ entry, directory }]];
+      return { blank: plan.finish(undefined).rows, through, streams, roots, traits: traitsOf(plan, new Map()) };
     }
-    const { blanks, through, streams, traits } = await this.of(entry.inputs);
+    const { blanks, through, streams, roots, traits } = await this.of(entry.inputs);
     const window = { start: 0, branches: plan.branches.map((branch) => joinTerms(branch, blanks, 0).tuples) };
     const blank = plan.finish(plan.rollsUp || plan.lag ? [] : [window], limits.groupsMax).rows;
-    return { blank, through, streams, traits: traitsOf(plan, traits) };
+    return { blank, through, streams, roots, traits: traitsOf(plan, traits) };
   }
 }
 

@@ -71,7 +71,7 @@ export async function filledResults(
   const readsAll = keys.length > 0 || page.after === null;
   const reach = filler.reachOf(readsAll ? asked : { from: pageFrom!, to: pageTo });
 
-  let [newest, last, realRows, held] = [-never, -never, 0, 0];
+  let [last, realRows, held] = [-never, 0, 0];
   for await (const json of historyOf(caller, entry, { ...reach, ...(version !== undefined && { version }) }, reader)) {
     const visible = before(json);
     if (visible === null) continue;
@@ -84,7 +84,6 @@ export async function filledResults(
       const advice = `Add version=${entry.version}, or a later "from"`;
       throw cannotFill(`it had another WINDOW or other keys in part of this range. ${advice}`);
     }
-    newest = start;
     if (isAsked) {
       const tells = result.rows.length > 0 || result.flags.length > 0 || !result.complete;
       if (pageFrom === undefined && !tells) continue;
@@ -108,8 +107,7 @@ export async function filledResults(
   if (page.after === null) checkFilledRows(window, { from: pageFrom, to }, filler.groupCount, realRows);
   const results: string[] = [];
   let [characters, next] = [0, pageFrom];
-  const blankOf = (each: TimeSpan) => empties.blankOf(each, reach, newest);
-  for (const result of filler.results({ from: pageFrom, to: Math.min(pageTo, to) }, blankOf)) {
+  for (const result of filler.results({ from: pageFrom, to: Math.min(pageTo, to) }, empties.blankOf)) {
     const json = JSON.stringify(result);
     results.push(after(json)!);
     characters += json.length;

@@ -143,6 +143,17 @@ describe("a query with LAG", () => {
     expect(told).toEqual({ 2: [3], 3: [null, "started_midway"] });
   });
 
+  test("keeps no row for longer than its input's retention, and flags the result that needed it", async () => {
+    const world = await start({ retention: "1h" });
+    await world.query("steps", stepSql);
+    await world.send(inMinutes([0], 2));
+    await world.until(T + 180 * minute);
+    await world.send([...inMinutes([180], 5), ...inMinutes([181], 9)]);
+    await world.pass(5 * minute);
+    const told = await byMinute(world, "steps", ({ rows, flags }) => [rows[0].step, ...flags]);
+    expect(told).toEqual({ 180: [null, "started_midway"], 181: [4] });
+  });
+
   test("flags a result that looks back past a window with too many groups", async () => {
     const world = await start({ maxGroups: 1 });
     await world.query("steps", stepSql);

@@ -65,11 +65,12 @@ export async function fillAnswer(question: FillQuestion, range: TimeSpan): Promi
     return blankResult(span, { ...unnamed, ...heading, complete: complete && heading.complete, readingCount: 0 });
   };
   const results: string[] = [];
-  let characters = 0;
+  let [characters, allComplete] = [0, complete];
   for (const result of filler.results(starts, blankOf)) {
+    allComplete &&= result.complete;
     results.push(JSON.stringify(result));
     characters += results.at(-1)!.length;
     checkReplySize(characters, "results");
   }
-  return { ...answer, results, complete };
+  return { ...answer, results, complete: allComplete };
 }

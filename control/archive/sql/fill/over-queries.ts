@@ -13,6 +13,7 @@ import { askQueries, onceOverQueries, rolledUp } from "../over-queries.ts";
 import { QueryStates, shortestMaxGapOf } from "../query-states.ts";
 import { startBoundsOf, withoutBounds } from "../time-bounds.ts";
 import { fillAnswer } from "./fill-answer.ts";
+import { onTheirWay } from "./on-their-way.ts";
 
 /** As `askQueries`, for SQL with FILL. */
 export async function fillQueries(
@@ -25,7 +26,9 @@ export async function fillQueries(
   const plan = onceOverQueries(bound);
   const { window } = plan.shape;
   const queries = bound.entries.map(({ entry }) => entry);
-  const inputs = await new QueryStates(caller, queries).of(queries);
+  const states = new QueryStates(caller, queries);
+  const inputs = await states.of(queries);
+  const awaited = await fanOut(queries, async (query) => onTheirWay(caller, query, await states.stateOf(query.name)));
   const coverages = await fanOut(queries, (query) => coverageOf(caller, query));
   const bounds = startBoundsOf(plan.selects[0]!);
   const through = firstEndingAfter(plan.inputWindow, inputs.through);
@@ -46,7 +49,8 @@ export async function fillQueries(
       unbounded,
       headingOf: (span) => ({
         closed: span.to <= through,
-        complete: coverages.every(({ isComplete }) => isComplete(span)),
+        complete:
+          coverages.every(({ isComplete }) => isComplete(span)) && !awaited.some((isOnItsWay) => isOnItsWay(span)),
         flags: coverages.some(({ misses }) => misses(span)) ? ["started_midway"] : [],
       }),
     },
