@@ -93,7 +93,7 @@ function refuseIfOnlyOnce(statement: Statement): void {
   if (across?.limit !== undefined) {
     const message =
       "This LIMIT counts rows across windows, which works only through /v1/sql. For so many rows of each window, " +
-      "write WINDOW 5m in place of the bucket. For the newest results, read this query with order=desc and limit=.";
+      "write WINDOW 5m in place of the bucket. For the newest results, read this query's /latest, or its /results with from=-1h.";
     throw new SqlError("sql_unsupported", message, clauses.find(({ name }) => name === "LIMIT")!.offset);
   }
   if (!fill) return;

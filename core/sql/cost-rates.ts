@@ -47,19 +47,31 @@ export const unquotingRate = { call: 20, character: 1 };
 /** Text in the SQL costs extra, since its author could choose slow characters, such as letters beyond ASCII. */
 export const ownTextFactor = 3;
 
-/** Whether a time is one that a reading has, or lies a fixed way from one. */
-export function followsReadings(time: Expression): boolean {
-  if (time.kind === "chain")
-    return (
-      time.operands.length === 2 &&
-      time.operands[1]!.kind === "literal" &&
-      time.type === "time" &&
-      followsReadings(time.operands[0]!)
-    );
-  if (time.kind !== "call" || time.operands.length === 0) return true;
-  return (
-    time.type === "timestamp" &&
-    operationOf(time.name).takes(0, time.operands.length) === "time" &&
-    followsReadings(time.operands[0]!)
-  );
+/**
+ * Whether a time is one that a reading has, or lies a fixed way from one. `scattered` has the slots whose values the SQL
+ * has computed in any other way.
+ */
+export function followsReadings(time: Expression, scattered: ReadonlySet<number>): boolean {
+  const follows = (part: Expression) => followsReadings(part, scattered);
+  switch (time.kind) {
+    case "slot":
+      return !scattered.has(time.index);
+    case "aggregate":
+      return time.aggregate.gives === "argument" && follows(time.argument);
+    case "chain": {
+      const [head, shift, ...rest] = time.operands;
+      return time.type === "time" && shift!.kind === "literal" && rest.length === 0 && follows(head!);
+    }
+    case "call": {
+      const { name, type, operands } = time;
+      if (operands.length === 0) return true;
+      const keepsTime = type === "timestamp" || name === "CAST AS DATE";
+      return keepsTime && operationOf(name).takes(0, operands.length) === "time" && follows(operands[0]!);
+    }
+    default:
+      return true;
+  }
 }
+
+/** These need their zone only to read text. */
+export const zonelessOnNumbers = new Set(["CAST AS TIMESTAMP", "EPOCH_MS"]);

@@ -8,6 +8,7 @@ import {
   unquotingRate,
   usualRate,
   zoneLookupSteps,
+  zonelessOnNumbers,
 } from "./cost-rates.ts";
 import { excerpt } from "./error.ts";
 import { textsBesideNumbers, unquotedOperands } from "./evaluate/unquoting.ts";
@@ -108,6 +109,8 @@ export class CostEstimator {
   /** The sizes of output columns that later columns may read, by slot. */
   readonly #sizes: Size[] = [];
   readonly #unquotedFields = new Set<string>();
+  /** The slots that, taken as times, may fall on a different day in each row. */
+  readonly #scattered = new Set<number>();
 
   get cost(): Cost {
     const [costliest = "the query"] = [...this.#parts].sort(([, left], [, right]) => right - left)[0] ?? [];
@@ -132,8 +135,17 @@ export class CostEstimator {
       const size = this.#visit(expression);
       this.#steps += 12 + name.length / 2;
       this.#scan(size, 0.5);
-      if (slot !== undefined) this.#sizes[slot] = size;
+      if (slot === undefined) return;
+      this.#sizes[slot] = size;
+      if (!followsReadings(expression, this.#scattered)) this.#scattered.add(slot);
     });
+  }
+
+  /** Says what the first slots hold. Each is an expression over a reading or an input row. */
+  slots(expressions: readonly Expression[]): this {
+    for (const [slot, expression] of expressions.entries())
+      if (!followsReadings(expression, new Set())) this.#scattered.add(slot);
+    return this;
   }
 
   #counting(part: string, count: () => void): this {
@@ -203,7 +215,9 @@ export class CostEstimator {
   #onTime(name: string, [subject, zone, format]: readonly Expression[], [subjectSize]: readonly Size[]): Size {
     if (subject!.type === "any" || subject!.type === "text") this.#steps += isoTimeSteps;
     this.#scan(subjectSize!, usualRate.character);
-    if (zone?.kind === "literal" && zone.value !== "UTC" && !followsReadings(subject!)) this.#steps += zoneLookupSteps;
+    const isNumeric = subject!.type === "number" || isTimeType(subject!);
+    const readsZone = zone?.kind === "literal" && zone.value !== "UTC" && !(isNumeric && zonelessOnNumbers.has(name));
+    if (readsZone && !followsReadings(subject!, this.#scattered)) this.#steps += zoneLookupSteps;
     const formatLength = name === "STRFTIME" && format?.kind === "literal" ? String(format.value).length : 0;
     this.#steps += formatLength * rates.STRFTIME!.character;
     // The longest that a code of two characters gives is ten.
@@ -277,7 +291,7 @@ export function groupingCost(
 
   // Making and shipping a summary takes about two steps for each byte that it starts with.
   const group = weights.reduce((sum, weight) => sum + 2 * weight, keySteps);
-  const row = new CostEstimator().steps("GROUP BY", 60);
+  const row = new CostEstimator().slots([...keys, ...calls]).steps("GROUP BY", 60);
   for (const { aggregate } of calls) row.steps(aggregates, aggregate.resultSteps ?? 4);
   for (const [index, output] of outputs.entries())
     row.column(columns[index] ?? "", output, keys.length + calls.length + index);

@@ -23,6 +23,8 @@ export function finisher(
   const having = grouping.having && evaluator(grouping.having);
   const keySlots = keys.map((_, slot) => slot);
   const sort = sorter(orderBy, limit, keySlots);
+  // One row stands for all of a query's empty windows, so it cannot hold a bucket. Other systems have no such row.
+  const hasRowWhenEmpty = keys.length === 0 && !readsStart(grouping);
 
   return (partial, meter = new StepMeter(), start = undefined) => {
     const positions = partial?.positionsOf(measures) ?? [];
@@ -30,7 +32,7 @@ export function finisher(
     const { groups = [], other } = partial?.contents() ?? {};
 
     const frames = groups.map(({ key, summaries }) => frameOf(key, pick(summaries), meter, start));
-    if (keys.length === 0 && groups.length === 0) {
+    if (hasRowWhenEmpty && groups.length === 0) {
       const empty = measures.map(({ summary, size }) => new summary(size));
       frames.push(frameOf([], empty, meter, start));
     }
@@ -46,14 +48,18 @@ export function finisher(
   };
 }
 
+function readsStart({ outputs, having, orderBy }: Grouping): boolean {
+  const read = [...outputs, having, ...orderBy.map(({ expression }) => expression)];
+  return read.some((expression) => expression && find(expression, isWindowStart));
+}
+
 /** Builds a function that fills a group's frame from its key and summaries, and charges the meter for its row. */
 export function frameBuilder(grouping: Grouping, rowCost: Cost) {
   const outputs = grouping.outputs.map((output) => evaluator(output));
-  const read = [...grouping.outputs, grouping.having, ...grouping.orderBy.map(({ expression }) => expression)];
-  const readsStart = read.some((expression) => expression && find(expression, isWindowStart));
+  const needsStart = readsStart(grouping);
   return (key: readonly Json[], summaries: readonly Summary[], meter: StepMeter, start?: number): Json[] => {
     const frame: Json[] & { start?: number | undefined } = [...key];
-    if (readsStart) frame.start = start;
+    if (needsStart) frame.start = start;
     for (const [index, { aggregate, parameter }] of grouping.calls.entries()) {
       frame.push(finite(aggregate.result(summaries[index]!, parameter)));
     }

@@ -31,7 +31,7 @@ export interface FilledColumn {
   readonly kind: Kind;
   readonly type: Type;
   readonly fill: Fill;
-  /** For a `known` or `varying` column. `row` has the keys, and the columns before this one. */
+  /** For a column that is worked out, and not filled in. `row` has the keys, and the columns before this one. */
   readonly compute?: (row: Row, start: number) => Json;
 }
 
@@ -98,7 +98,8 @@ function columnsOf(
   return outputs.map((output, position) => {
     const kind = kinds[kinds.length - names.length + position]!;
     const column = { name: names[position]!, kind, type: output.type, fill: fillAt(position) };
-    if (kind !== "known" && kind !== "varying") return column;
+    const isComputed = kind === "known" || kind === "varying" || (column.fill === "computed" && output.kind !== "slot");
+    if (!isComputed) return column;
     const evaluate = evaluator(output);
     const compute = (row: Row, start: number) => {
       const at = (slot: number) =>
@@ -159,7 +160,7 @@ function filledValue({ name, kind, type, fill, compute }: FilledColumn, known: R
   if (kind === "start") return startAs(type, gap.start);
   const isNumeric = type === "number" || type === "any";
   if (typeof fill === "number") return isNumeric ? fill : null;
-  if (fill === "null" || kind === "total") return null;
+  if (fill === "null" || fill === "computed" || kind === "total") return null;
   if (fill === "previous") return gap.previous ? getColumn(gap.previous.row, name) : null;
   if (!gap.between || !isNumeric) return null;
   const [before, after] = gap.between;

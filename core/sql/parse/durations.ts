@@ -1,7 +1,7 @@
 import { parseDuration } from "../../protocol/time.ts";
 import { calendarUnitsMs } from "../../windows/calendar.ts";
 import { excerpt, invalid } from "../error.ts";
-import { nearest } from "../suggest.ts";
+import { nearest, suggest } from "../suggest.ts";
 import type { Duration } from "./statement.ts";
 
 /** The words that people write for each unit, in the singular. */
@@ -21,6 +21,12 @@ export const unitsByWord = new Map(
   ),
 );
 
+/** "hour" for "h" or "hrs". A lone "M" has none, since it could mean minutes or months. */
+export function fullUnitName(word: string): string | undefined {
+  const unit = word === "M" ? undefined : unitsByWord.get(word.toLowerCase());
+  return unit && unitWords[unit as keyof typeof unitWords][0];
+}
+
 export const capitalUnitAdvice = "Write 1m for a minute, 1mo for a month or 1y for a year.";
 
 /** Reads the length of a window: "30s", "1h30m", or a whole number of weeks, months or years. */
@@ -35,14 +41,22 @@ export function readDuration(text: string, offset: number): Duration {
     if (!/^0*[1-9]\d{0,8}$/.test(amount)) throw refuse("Weeks, months and years are whole: write 1w, 18mo or 10d.");
     return { ms: Number(amount) * calendarUnitsMs[word], unit: word === "w" ? "week" : "month", text, offset };
   }
-  if (!word || word in unitWords) throw refuse("Write one such as 500ms, 30s, 5m, 1h, 1d, 1w, 1mo or 1y.");
-  throw unknownUnit(word, amount, offset);
+  const [, before, last] = /^(.*\d)([a-z]+)$/.exec(lower) ?? [];
+  if (!last || Object.hasOwn(unitWords, last)) throw refuse("Write one such as 500ms, 30s, 5m, 1h, 1d, 1w, 1mo or 1y.");
+  throw unknownUnit(last, before!, offset);
+}
+
+/** Whether text such as `5m`, `5min` or `5minuts` is meant as a duration, and not as a name such as `2nd`. */
+export function isMeantAsDuration(text: string): boolean {
+  const [, word] = /^(?:[\d.]+(?:ms|mo|[smhdwy]))*[\d.]+([a-z]+)$/.exec(text.toLowerCase()) ?? [];
+  return word !== undefined && (unitsByWord.has(word) || (word.length > 3 && suggest(word, unitsByWord.keys()) !== ""));
 }
 
 function unknownUnit(word: string, amount: string, offset: number) {
-  const meant = /^q/.test(word)
-    ? `${3 * Number(amount)}mo`
-    : `${excerpt(amount)}${unitsByWord.get(nearest(word, unitsByWord.keys()))}`;
+  const meant =
+    /^q/.test(word) && Number(amount)
+      ? `${3 * Number(amount)}mo`
+      : `${excerpt(amount)}${unitsByWord.get(nearest(word, unitsByWord.keys()))}`;
   const message = `There is no unit "${excerpt(word)}". Did you mean ${meant}? The units are ms, s, m, h, d, w, mo and y.`;
   return invalid(message, offset);
 }

@@ -159,6 +159,7 @@ function explainStray(sql: string, offset: number): string {
   if (character === '"') return 'This name has no closing ".';
   if (character === "/") return "This comment has no closing */.";
   if (character === "^") return "There is no ^ operator. Use POWER(x, y).";
+  if (character === "[") return "There are no arrays. Write x IN ('a', 'b'), or a.0 for an element of a field.";
   if (character === "$") return "There are no variables or parameters. Write the value itself.";
   return `Unexpected character ${JSON.stringify(character)}. Text takes 'single quotes', and an odd name "double quotes".`;
 }

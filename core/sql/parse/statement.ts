@@ -81,8 +81,11 @@ export function expressionsOf({ items, joins, where, groupBy, having, orderBy, f
   return [...holders.map(({ expression }) => expression), ...others];
 }
 
-/** What stands in a window in which a group has no row. */
-export type Fill = "null" | "previous" | "linear" | number;
+/**
+ * What stands in a window in which a group has no row. "computed" is the way of `time_bucket_gapfill`: aggregates are
+ * NULL, and the expressions around them are evaluated.
+ */
+export type Fill = "null" | "computed" | "previous" | "linear" | number;
 
 export interface SelectItem {
   expression: Expression;

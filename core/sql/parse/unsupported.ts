@@ -36,11 +36,42 @@ const clauseAdvice: Record<string, string> = {
   OVER: windowFunctionAdvice(""),
   OFFSET: "OFFSET is not supported. Page by time instead: WHERE time > the last time that you have.",
   SLIMIT: "SLIMIT is not supported. Pick the series in WHERE, such as source IN ('a', 'b').",
+  EXCLUDE: "EXCLUDE is not supported. List the columns that you want.",
+  TIMEZONE: "Write TIME ZONE 'Europe/Oslo', as two words.",
+  NOTNULL: "Write IS NOT NULL.",
   FETCH: "FETCH FIRST is not supported. Write LIMIT 10.",
   SIMILAR: "SIMILAR TO is not supported. Write LIKE or ILIKE.",
   INTERSECT: "INTERSECT is not supported. Write a JOIN … USING the columns.",
   EXCEPT: "EXCEPT is not supported. Write a LEFT JOIN, with WHERE the right input's key IS NULL.",
 };
+
+/** Forms that show in several tokens: those from the one at which parsing stopped, plus `shift`. */
+const phraseAdvice: [shift: number, phrase: RegExp, advice: string][] = [
+  [-1, /^= > /, "Arguments have no names. Give them by position, as in time_bucket('1 day', time, 'Europe/Oslo')."],
+  [0, /^AT TIME ZONE /, "AT TIME ZONE goes after a time. For the zone of the whole query, leave out AT."],
+  [-1, /^TIMESTAMP WITH(OUT)? TIME /, "Write TIMESTAMP '2026-01-31 12:00+01', or the text alone."],
+  [-1, /^\* \* /, "There is no ** operator. Write POWER(x, y)."],
+  [-1, /^\/ \/ /, "There is no // operator. Write TRUNC(x / y)."],
+];
+
+/** By the function in whose brackets parsing stopped. */
+const argumentAdvice: Record<string, string> = {
+  SUBSTRING: "Write SUBSTR(text, start, length).",
+  TRIM: "Write TRIM(text, characters), LTRIM or RTRIM.",
+  POSITION: "There is no POSITION. Write x LIKE '%-%', or SPLIT_PART(x, '-', 1).",
+};
+const orderedAggregate =
+  "An aggregate takes no ORDER BY. FIRST(x) and LAST(x) go by time, and ARG_MIN(x, y) and ARG_MAX(x, y) by y.";
+
+/** The word before the innermost bracket that is open at a token. */
+function callerAt(tokens: IToken[], index: number): string | undefined {
+  for (let [at, depth] = [index - 1, 0]; at > 0; at--) {
+    const { image } = tokens[at]!;
+    if (image === ")") depth++;
+    if (image === "(" && depth-- === 0) return tokens[at - 1]!.image.toUpperCase();
+  }
+  return undefined;
+}
 
 /** Looks near the token at which parsing stopped. */
 export function findUnsupported(tokens: IToken[], stoppedAt: number, expected: string): SqlError | undefined {
@@ -59,6 +90,13 @@ export function findUnsupported(tokens: IToken[], stoppedAt: number, expected: s
     const advice = clauseAdvice[wordAt(index)];
     if (advice) return refuse(index, advice);
   }
+  for (const [shift, phrase, advice] of phraseAdvice) {
+    const from = stoppedAt + shift;
+    if (phrase.test([0, 1, 2].map((ahead) => `${wordAt(from + ahead)} `).join(""))) return refuse(from, advice);
+  }
+  const caller = callerAt(tokens, stoppedAt);
+  if (caller && argumentAdvice[caller]) return refuse(stoppedAt, argumentAdvice[caller]);
+  if (caller && word === "ORDER" && expected === '")"') return refuse(stoppedAt, orderedAggregate);
   if (word === "," && [1, 2, 3].some((back) => wordAt(stoppedAt - back - 1) === "FROM")) {
     return refuse(stoppedAt, "A comma does not join. Use JOIN … USING, JOIN … ON or CROSS JOIN.");
   }

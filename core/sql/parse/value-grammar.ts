@@ -3,8 +3,9 @@ import { SqlError } from "../error.ts";
 import { CallGrammar, type Rule } from "./call-grammar.ts";
 import { castOf } from "./calls/cast.ts";
 import { onTime } from "./calls/time-calls.ts";
+import { isMeantAsDuration } from "./durations.ts";
 import type { Expression } from "./expression.ts";
-import { intervalNode, readBareInterval, readInterval, unitNamed } from "./intervals.ts";
+import { intervalNode, readBareInterval, readInterval } from "./intervals.ts";
 import { unquote } from "./lexer.ts";
 import { call, literal, numeral, reference, signed } from "./nodes.ts";
 
@@ -73,7 +74,7 @@ export abstract class ValueGrammar extends CallGrammar {
         { ALT: () => literal(false, this.CONSUME(this.words.FALSE).startOffset) },
         { ALT: () => this.SUBRULE(this.choice) },
         { ALT: bracketed },
-        { GATE: () => /^([\d.]+(ms|mo|[smhdwy]))+$/i.test(this.LA(1).image), ALT: duration },
+        { GATE: () => isMeantAsDuration(this.LA(1).image), ALT: duration },
       ],
       ERR_MSG: "a value",
     });
@@ -100,15 +101,15 @@ export abstract class ValueGrammar extends CallGrammar {
     return this.ACTION(() => interval ?? typed ?? called ?? reference(unquote(token), token.startOffset));
   });
 
-  /** What follows INTERVAL: `'5 minutes'`, `'5' MINUTE` or `5 MINUTES`. */
+  /** What follows INTERVAL: `'5 minutes'`, `'5' MINUTE`, `5 MINUTES` or `5m`. */
   private readonly interval = this.RULE("interval", (keyword: IToken): Expression => {
     const amount = this.OR([
       { ALT: () => this.CONSUME(this.kinds.text) },
       { ALT: () => this.CONSUME(this.kinds.number) },
+      { ALT: () => this.CONSUME(this.kinds.duration) },
     ]);
     const unit = this.OPTION({
-      GATE: () =>
-        !/[a-z:]/i.test(amount.image) && (amount.tokenType === this.kinds.number || !!unitNamed(this.LA(1).image)),
+      GATE: () => !/[a-z:]/i.test(amount.image),
       DEF: () => this.CONSUME(this.kinds.plainName),
     });
     return this.ACTION(() => {

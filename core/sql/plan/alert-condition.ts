@@ -28,7 +28,7 @@ export function compileCondition(
   return catchSqlError(text, () => {
     const { columns } = plan;
     const bound = bindToOutputs(parseExpression(text, zoneOf(plan)), plan);
-    if (bound.type === "number" || bound.type === "text")
+    if (bound.type === "number" || bound.type === "text" || bound.type === "timestamp")
       throw invalid(`This is a ${bound.type}, not a condition. Compare it with something.`, 0);
     const evaluate = rowEvaluator(bound, columns);
     return {

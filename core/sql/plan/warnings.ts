@@ -96,6 +96,8 @@ class TypeChecker {
 
   #visitCall({ name, operands }: Call): void {
     const operation = operationOf(name);
+    if ((name === "CAST AS TEXT" || name === "||") && operands.some(({ type }) => type === "time"))
+      this.warnings.add("As text, time is its Unix ms. For ISO 8601 write time::timestamp, or use strftime.");
     for (const [index, operand] of operands.entries()) {
       const takes = operation.takes(index, operands.length);
       if (takes === "comparable") {

@@ -114,7 +114,7 @@ function withWindowStart(statement: Statement, isStart: (part: Expression) => bo
 
 const fillsByName: Record<string, Fill> = { LOCF: "previous", INTERPOLATE: "linear" };
 
-/** `time_bucket_gapfill` fills with NULL, except in a column that `locf` or `interpolate` goes around. */
+/** `time_bucket_gapfill` makes aggregates NULL, except in a column that `locf` or `interpolate` goes around. */
 function withGapsFilled(statement: Statement, offset: number): Statement {
   if (statement.fill)
     throw new SqlError("sql_invalid", "time_bucket_gapfill fills already. Leave out FILL.", statement.fill.offset);
@@ -123,5 +123,5 @@ function withGapsFilled(statement: Statement, offset: number): Statement {
     const fill = expression.kind === "call" && fillsByName[expression.name];
     return fill ? { ...item, expression: call(`FILL ${fill}`, expression.operands, expression.offset) } : item;
   });
-  return { ...statement, items, fill: { with: "null", offset } };
+  return { ...statement, items, fill: { with: "computed", offset } };
 }

@@ -4,7 +4,7 @@ import { SqlError } from "../error.ts";
 import { evaluator } from "../evaluate/evaluate.ts";
 import { fencedCondition } from "../evaluate/fence-mark.ts";
 import { dayMs, parseTimeIn } from "../evaluate/operations/time/clock.ts";
-import { timeOperations } from "../evaluate/operations/time/time-operations.ts";
+import { notATime, timeOperations } from "../evaluate/operations/time/time-operations.ts";
 import { onTime } from "../parse/calls/time-calls.ts";
 import { textOf } from "../parse/calls/written-call.ts";
 import {
@@ -83,7 +83,7 @@ function localizeCall(written: Call, locale: Locale): Expression {
     return { ...literal(formatTime(locale.nowMs), offset), type: "timestamp" };
   const compares = comparisons.has(name);
   const shown = compares ? written.operands.map(shownIn).find(Boolean) : shownIn(written);
-  const operands = written.operands.map((operand) =>
+  const operands = (compares ? withDatesAlike(written.operands) : written.operands).map((operand) =>
     localize(operand, shown && isWrittenTime(operand) ? { ...locale, zone: shown } : locale),
   );
   if (compares) return call(name, comparable(operands, shown ?? locale.zone), offset);
@@ -92,6 +92,19 @@ function localizeCall(written: Call, locale: Locale): Expression {
   const zone = textOf(named) ?? shownIn(written.operands[0]!) ?? locale.zone;
   const localized = call(name, [subject, literal(zone, named.offset), ...constants], offset);
   return timeOperations.has(name) && subject.kind === "literal" ? folded(localized, zone) : localized;
+}
+
+const isDate = (part: Expression) => part.kind === "call" && part.name === "CAST AS DATE";
+
+/** Dates compare as text, so text that is compared with one is checked and, as in Postgres, loses its time of day. */
+function withDatesAlike(operands: readonly Expression[]): readonly Expression[] {
+  if (!isDate(operands[0]!) && !(operands.length === 2 && isDate(operands[1]!))) return operands;
+  return operands.map((operand) => {
+    const text = textOf(operand);
+    if (text === undefined) return operand;
+    if (parseIsoTime(text) === undefined) throw notATime(text, operand.offset);
+    return literal(text.slice(0, 10), operand.offset);
+  });
 }
 
 function folded(constant: Expression, zone: string): Expression {
@@ -116,6 +129,8 @@ function localizeChain(written: Chain, locale: Locale): Expression {
   const shift = withoutIntervals(written);
   if (shift) return localize(shift, locale);
   const operands = written.operands.map((operand) => localize(operand, locale));
+  if (written.operators[0] === "-" && written.operands.slice(0, 2).every(isDate))
+    return chain(written.operators.slice(1), [daysBetween(operands[1]!, operands[0]!), ...operands.slice(2)]);
   const localized = chain(written.operators, operands);
   const isConstantTime =
     operands.some(({ type }) => type === "timestamp") &&
@@ -125,12 +140,19 @@ function localizeChain(written: Chain, locale: Locale): Expression {
   return isConstantTime ? folded(localized, locale.zone) : localized;
 }
 
+/** The dates are read in UTC, where all days are equally long. */
+function daysBetween(from: Expression, to: Expression): Expression {
+  const msOf = (date: Expression) => call("EPOCH_MS", [date, literal(utc.zone, date.offset)], date.offset);
+  return chain(["/"], [chain(["-"], [msOf(to), msOf(from)]), literal(dayMs, to.offset)]);
+}
+
 /** Turns each `± interval` of a sum into a call. Undefined if it has none. */
 function withoutIntervals({ operators, operands }: Chain): Expression | undefined {
   if (operators[0] !== "+" && operators[0] !== "-") return undefined;
   const leads = operators[0] === "+" && intervalOf(operands[0]!) && !intervalOf(operands[1]!);
   const terms = leads ? [operands[1]!, operands[0]!, ...operands.slice(2)] : operands;
-  const intervals = terms.map((term, index) => (index === 0 ? undefined : intervalBeside(terms[0]!, term)));
+  const isDays = operators[0] === "-" && terms.slice(0, 2).every(isDate);
+  const intervals = terms.map((term, index) => (index === 0 || isDays ? undefined : intervalBeside(terms[0]!, term)));
   const count = intervals.filter(Boolean).length;
   if (count === 0 || intervalOf(terms[0]!)) return undefined;
   if (count > intervalsInRowMax)
@@ -158,6 +180,5 @@ function intervalBeside(head: Expression, term: Expression): Interval | undefine
   const { value, offset } = term;
   if (head.type === "timestamp" && typeof value === "string" && /[a-z:]/i.test(value))
     return readInterval(value, offset);
-  const isDate = head.kind === "call" && head.name === "CAST AS DATE";
-  return isDate && typeof value === "number" ? times([0, 1, 0], value, offset) : undefined;
+  return isDate(head) && typeof value === "number" ? times([0, 1, 0], value, offset) : undefined;
 }

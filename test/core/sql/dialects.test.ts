@@ -41,6 +41,12 @@ testMistakes(
       ["SELECT avg(t), min(t) FROM s SAMPLE BY 1h FILL(PREV▸, 0)", "locf"],
       ["SELECT locf(▸avg(t)) FROM s WINDOW 1h", "FILL PREVIOUS"],
       ["SELECT ▸DISTINCT count(*) FROM s GROUP BY site WINDOW 1h", "Select every key"],
+      ["SELECT time_bucket('1 day', time, timezone ▸=> 'UTC') FROM s", "by position"],
+      ["SELECT count(*) FROM s WINDOW 1d ▸AT TIME ZONE 'Europe/Oslo'", "leave out AT"],
+      ["SELECT * FROM s WHERE time > ▸TIMESTAMP WITH TIME ZONE '2026-01-01'", "Write TIMESTAMP '"],
+      ["SELECT last(abs(t) ▸ORDER BY time) FROM s WINDOW 1h", "go by time"],
+      ["SELECT substring(site ▸FROM 1 FOR 3) FROM s", "SUBSTR(text"],
+      ["SELECT t ▸** 2 FROM s", "POWER"],
     ],
     sql_invalid: [
       ["SELECT time + INTERVAL ▸'3 dasy' FROM s", "Did you mean day?"],
@@ -52,6 +58,14 @@ testMistakes(
       ["SELECT strftime(▸time, '%Q') FROM s", "has no %Q"],
       ["SELECT * FROM s WHERE time > DATE ▸'2026'", "not a time"],
       ["SELECT time_bucket(▸'1 month 1 day', time) AS b FROM s", "not in both"],
+      ["SELECT time - ▸5min FROM s", "Did you mean 5m?"],
+      ["SELECT count(*) FROM s GROUP BY time(▸5minuts)", "Did you mean 5m?"],
+      ["SELECT count(*) FROM s WINDOW ▸1h30min", "Did you mean 1h30m?"],
+      ["SELECT time + INTERVAL ▸'5' minuts FROM s", "Did you mean minute?"],
+      ["SELECT time AT TIME ZONE ▸'PST' FROM s", "'America/Los_Angeles'"],
+      ["SELECT time AT TIME ZONE ▸'UTC+2' FROM s", "'Etc/GMT-2'"],
+      ["SELECT * FROM s WHERE time::date = ▸'2026-3-28'", "not a time"],
+      ["SELECT extract(day FROM ▸max(time) - min(time)) FROM s WINDOW 1w", "no parts but epoch"],
     ],
     sql_limit: [
       [`SELECT ▸x${"::int".repeat(2000)} FROM s`, "casts in a row"],
@@ -72,6 +86,11 @@ test.each([
   ["time - iso::timestamp", 5_400_000],
   ["GREATEST(time, time + 1h) - time", 3_600_000],
   ["dateadd('M', -1, time)", "2026-02-28T23:30:00.000Z"],
+  ["time::date - DATE '2026-02-27' + 1", 30],
+  ["time::date >= '2026-03-28 00:00:00' AND '2026-03-28T12:00' = time::date", true],
+  ["time BETWEEN DATE '2026-03-28' AND '2026-03-28 23:45'", true],
+  ["extract(epoch FROM time - iso::timestamp)", 5400],
+  ["date_part('min', time - INTERVAL 5m)", 25],
   ["time IN '2026-03-28T23'", true],
   ["time NOT IN '2026-02'", true],
   ["SIN('0') + SIGN(quoted)", 1],
@@ -95,6 +114,26 @@ test("text cannot grow past the limit, and SQL that would grow it costs too much
   expect(refusal(`${grown(3)} = 'a'`)).toContain("steps of work");
   expect(refusal("hour(time * 1000 % 1e13) = 1")).toContain("steps of work");
   expect(refusal("REPLACE(x, '-', '') = 'a' AND hour(time - 6h) < 8 AND time::date > '2026-01-01'")).toBeUndefined();
+});
+
+test("a zone's lookups are charged where a column scatters times, and not where none are needed", () => {
+  const refusal = (sql) => whyRefused(planOf(`${sql} ${oslo}`).cost, tokenAllowance);
+  const hoursOf = (name) => Array.from({ length: 6 }, (_, step) => `hour(${name}) AS h${step}`).join(", ");
+  expect(refusal(`SELECT SUM(x) * 1e10 AS t, ${hoursOf("t")} FROM s WINDOW 1h`)).toContain("steps of work");
+  expect(refusal(`SELECT ${hoursOf("SUM(x)")} FROM s WINDOW 1h`)).toContain("steps of work");
+  expect(refusal(`SELECT ${hoursOf("x * 1e10")} FROM s GROUP BY x * 1e10 WINDOW 1h`)).toContain("steps of work");
+  expect(refusal(`SELECT MAX(time) AS t, ${hoursOf("t")} FROM s WINDOW 1h`)).toBeUndefined();
+  expect(refusal("SELECT to_timestamp(x) AS t FROM s WHERE time::date = DATE '2026-03-28' - 1")).toBeUndefined();
+});
+
+test("dates are whole days apart, though the clocks change between them", () => {
+  expect(run(`SELECT DATE '2026-03-31' - time::date AS days FROM s ${oslo}`, [{ time }])[0].days).toBe(2);
+});
+
+test("time warns that it is a number when it is made text", () => {
+  const warningsOf = (text) => planOf(`SELECT * FROM s WHERE ${text} LIKE '2026-03%'`).warnings(new Map());
+  expect(warningsOf("time::text")).toEqual([expect.stringContaining("Unix ms")]);
+  expect(warningsOf("time::timestamp::text")).toEqual([]);
 });
 
 test("a slope keeps its digits for readings that are microseconds apart", () => {

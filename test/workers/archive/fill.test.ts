@@ -180,6 +180,17 @@ test("too many rows, and a fill that does not exist, are refused", async () => {
     expect((await api.request("GET", resultsUrl("hourly", parameters))).status).toBe(400);
 });
 
+test("time_bucket_gapfill evaluates what stands around an aggregate, and FILL NULL does not", async () => {
+  const columns = `COALESCE(SUM(v), 0) AS total, total + 1 AS more, ROUND(AVG(v)) AS mean FROM air
+    WHERE site = 'oslo' AND time >= '${at(0)}' AND time < '${at(2)}'`;
+  const rowsOf = async (sql) => (await ask(sql)).results.flatMap(({ rows }) => rows.map(Object.values));
+  expect(await rowsOf(`SELECT ${columns} GROUP BY time_bucket_gapfill('1 hour', time)`)).toEqual([
+    [10, 11, 10],
+    [0, 1, _],
+  ]);
+  expect((await rowsOf(`SELECT ${columns} WINDOW 1h FILL NULL`))[1]).toEqual([_, _, _]);
+});
+
 test("a bucket of time has its value in filled rows, and each column may have its own way", async () => {
   const { results } = await ask(
     "SELECT time_bucket_gapfill('1 hour', time) AS hour, locf(AVG(v)) AS held, interpolate(AVG(v)) AS drawn, AVG(v) AS mean " +

@@ -51,6 +51,17 @@ const advice: [names: string[], advice: string][] = [
   [["TO_TIMEZONE"], "Write time AT TIME ZONE 'Europe/Oslo'."],
   [["REGEXP_MATCHES", "REGEXP_LIKE"], "Write x LIKE 'north%', or x ~ '^north'."],
   [["STRING_AGG", "LIST"], "Write ARRAY_AGG(DISTINCT x)."],
+  [["COUNT_IF", "COUNTIF"], "Write COUNT(*) FILTER (WHERE condition)."],
+  [["STDDEV_POP", "VAR_POP"], "Write VARIANCE(x) * (COUNT(x) - 1) / COUNT(x), whose SQRT is the deviation."],
+  [["ANY_VALUE", "ARBITRARY"], "Write FIRST(x) or LAST(x)."],
+  [["MODE"], "Write GROUP BY x ORDER BY COUNT(*) DESC LIMIT 1."],
+  [["REGR_SLOPE"], "Against time, write SLOPE(x), which is per second."],
+  [["ROLLUP", "CUBE"], "Ask for each set of keys in a query of its own."],
+  [["IF", "IIF"], "Write CASE WHEN condition THEN x ELSE y END."],
+  [["LEFT", "RIGHT"], "Write SUBSTR(x, 1, 3) for the first three characters, or SUBSTR(x, -3) for the last."],
+  [["STARTS_WITH", "ENDS_WITH", "CONTAINS", "STRPOS"], "Write x LIKE 'north%', or SPLIT_PART(x, '-', 1)."],
+  [["DAYNAME", "MONTHNAME"], "Write strftime(time, '%A') for the weekday, or '%B' for the month."],
+  [["INTERVAL"], "Write INTERVAL '2 hours', with a constant."],
   [["LEAD"], "Turn it around, and write LAG(column) in a query over a query."],
 ];
 

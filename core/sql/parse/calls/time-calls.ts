@@ -5,6 +5,7 @@ import { dayMs } from "../../evaluate/operations/time/clock.ts";
 import { partNames } from "../../evaluate/operations/time/parts.ts";
 import type { BucketConstants } from "../../evaluate/operations/time/time-operations.ts";
 import { nearest } from "../../suggest.ts";
+import { fullUnitName } from "../durations.ts";
 import type { Expression } from "../expression.ts";
 import { type Interval, intervalOf, readInterval, requireUnit, times } from "../intervals.ts";
 import { call, chain, literal, reference } from "../nodes.ts";
@@ -108,7 +109,7 @@ function extract(written: WrittenCall): Expression {
   const [part, subject] = written.operands as [Expression, Expression];
   const word = requireText(part, "a part in quotes, such as 'hour'");
   const singular = word.toLowerCase().replace(/s$/, "");
-  const name = partFunctions.get(singular) ?? singular;
+  const name = partFunctions.get(singular) ?? fullUnitName(word) ?? singular;
   if (partNames.includes(name)) return onTime("EXTRACT", subject, [name]);
   throw invalid(`A time has no part "${excerpt(word)}". Did you mean ${nearest(word, partNames)}?`, part.offset);
 }

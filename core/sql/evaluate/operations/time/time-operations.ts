@@ -2,7 +2,7 @@ import type { Json } from "../../../../aggregates/aggregate.ts";
 import { formatTime } from "../../../../protocol/time.ts";
 import { floorOn } from "../../../../windows/calendar.ts";
 import { excerpt, invalid } from "../../../error.ts";
-import type { Expression, Literal, Type } from "../../../parse/expression.ts";
+import { type Expression, isTimeType, type Literal, type Type } from "../../../parse/expression.ts";
 import type { Duration } from "../../../parse/statement.ts";
 import type { Operation } from "../operation.ts";
 import { calendarFrom, shifted, timeIn, timestampIn, timestampOf, wallOf } from "./clock.ts";
@@ -54,13 +54,30 @@ const bucket = onTime("timestamp", (zone, [stepMs, unit, originMs]: BucketConsta
   return (timeMs) => timestampOf(floorOn(calendar, stepMs, timeMs));
 });
 
+const extractPart = onTime("number", (zone, [part]: [string]) => partReader(part, zone));
+
+/** Elsewhere the difference of two times is an interval. Here it is ms, whose parts would be those of a date in 1970. */
+const extract: Operation = {
+  ...extractPart,
+  build(evaluators, operands, fenced) {
+    const [subject, , part] = operands as [Expression, Literal, Literal];
+    const isDifference =
+      subject.kind === "chain" && subject.operators.join() === "-" && subject.operands.every(isTimeType);
+    if (!isDifference || part.value === "epoch") return extractPart.build(evaluators, operands, fenced);
+    const message =
+      "The difference of two times is in ms, and has no parts but epoch, which is its seconds. " +
+      "For whole hours, write FLOOR((b - a) / 3600000).";
+    throw invalid(message, subject.offset);
+  },
+};
+
 /** Their names are part of stored keys. */
 export const timeOperations = new Map<string, Operation>([
   ["CAST AS TIMESTAMP", onTime("timestamp", () => timestampOf)],
   ["CAST AS DATE", onTime("text", (zone) => (timeMs) => formatTime(wallOf(zone, timeMs).getTime()).slice(0, -14))],
   ["AT TIME ZONE", onTime("timestamp", (zone) => (timeMs) => timestampIn(zone, timeMs))],
   ["TIME_BUCKET", bucket],
-  ["EXTRACT", onTime("number", (zone, [part]: [string]) => partReader(part, zone))],
+  ["EXTRACT", extract],
   ["EPOCH_MS", onTime("number", () => Math.floor)],
   ["STRFTIME", onTime("text", (zone, [format]: [string], offset) => formatter(format, zone, offset))],
   [
