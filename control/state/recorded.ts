@@ -15,7 +15,7 @@ export type Found = SourceValues & { complete: boolean };
 
 /**
  * The newest values from `fromMs` on of a page of sources, from the leaves' records. The archive is read only for the
- * sources whose records may lack some. Undefined if a leaf has had no room for the records of all its sources.
+ * sources whose records may lack some. Undefined if some sources' records have been dropped.
  */
 export async function recordedValues(
   reader: Reader,
@@ -23,7 +23,7 @@ export async function recordedValues(
   fromMs: number,
 ): Promise<Found | undefined> {
   const listed = await listSources(reader.caller, reader.directory, { ...page, wanted: () => true });
-  if (listed.overflowed) return undefined;
+  if (listed.dropped) return undefined;
   const doubted = listed.sources.filter((record) => (doubtOf(record) ?? fromMs - 1) >= fromMs);
   const found = doubted.length > 0 ? await resolve(reader, doubted, fromMs) : undefined;
   const scanned = new Map(found?.sources);

@@ -35,13 +35,15 @@ export interface SourceQuery {
 
 /**
  * Lists sources by id. The records of a source that has sent from several regions are merged. `complete` is false while
- * a leaf is away, since its records are missing. `overflowed` says that a leaf has had no room for some.
+ * a leaf is away, since its records are missing. `dropped` says that some are missing for good: a leaf has had no room
+ * for them, or has been abandoned.
  */
 export function listSources(caller: Caller, directory: Directory, query: SourceQuery) {
   return withStableOwners(caller, directory, async (current) => {
-    const page = await pageOfSources(caller, current, query);
-    const sources = await joined(caller, current, page.sources, query.joining);
-    return { ...page, sources, complete: !hasLeafAway(current.tree) };
+    const { sources: records, next, overflowed } = await pageOfSources(caller, current, query);
+    const sources = await joined(caller, current, records, query.joining);
+    const dropped = overflowed || current.sourcesDropped === true || current.tree.abandoned !== undefined;
+    return { sources, next, dropped, complete: !hasLeafAway(current.tree) };
   });
 }
 

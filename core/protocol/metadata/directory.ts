@@ -32,6 +32,8 @@ export interface Directory {
   unarchived?: TimeSpan | null;
   /** Readings before this time may have been deleted, so no leaf can tell by itself whether one is new. It only rises. */
   deletedBefore?: number;
+  /** Set for good once a leaf that has had no room for some sources' records gives slots to another. */
+  sourcesDropped?: true;
   rendezvous: string;
   succession: Succession;
   tree: Tree;

@@ -18,6 +18,7 @@ import type { HandoverSender } from "../handover/sender.ts";
 import type { LeafStore } from "../log/leaf-store.ts";
 import type { LogEntry } from "../log/log.ts";
 import type { Shipper } from "../shipping/shipper.ts";
+import { announceDropped } from "../sources/announce-dropped.ts";
 import { SourceCounts } from "../sources/source-counts.ts";
 import type { SucceedingLeaf } from "./takeover.ts";
 
@@ -77,16 +78,19 @@ export class Rejoin implements PumpWork {
 
   /** Takes one step. What a step posts is stored in the same commit as the progress that it makes. */
   async send(): Promise<boolean> {
-    const { sender, transfers, flush } = this.#parts;
+    const { store, sender, transfers, flush } = this.#parts;
     // A handover that committed has taken some source records with it.
     await sender.finish();
     if (sender.busy) return false;
     if (!this.#state) return this.#learnFence();
     if (!(await flush())) return false;
     const next = this.#pastFence(this.#state) ?? this.#unsure() ?? this.#sources();
-    if (!next) return submitEdit(this.#port, this.#leaf, { type: "rejoin", cell: this.#leaf.id });
-    transfers.post(next);
-    return true;
+    if (next) {
+      transfers.post(next);
+      return true;
+    }
+    if (!(await announceDropped(this.#port, this.#leaf, store.sources.pages))) return false;
+    return submitEdit(this.#port, this.#leaf, { type: "rejoin", cell: this.#leaf.id });
   }
 
   async #learnFence(): Promise<boolean> {

@@ -13,6 +13,7 @@ import { withPromptDeadline } from "../../../runtime/time-budget.ts";
 import { identitiesLogged } from "../dedupe/identities.ts";
 import { KeyReceipts } from "../dedupe/key-receipts.ts";
 import type { LeafStore } from "../log/leaf-store.ts";
+import { announceDropped } from "../sources/announce-dropped.ts";
 
 const intentKey = "giving";
 
@@ -125,6 +126,7 @@ export class HandoverSender {
     // A commit keeps the slots frozen until it is answered, so first check that the directory is reachable.
     const sent = sendAll(this.#sinceStored(slots)).then((taken) => taken && refreshDirectory(port, holder));
     if ((await Promise.all([sent, holder.shipUntil("stable")])).includes(false)) return false;
+    if (!(await announceDropped(port, holder, this.#store.sources.pages))) return false;
     this.#saveIntent({ ...this.#intent!, committing: true, handover: handover.id });
     return submitEdit(port, holder, { type: "commit", handover: handover.id, slots, time: port.now(), reason });
   }

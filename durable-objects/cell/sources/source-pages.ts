@@ -44,8 +44,10 @@ export class SourcePages {
     this.#dropped = dropped;
   }
 
+  /** Whether records may have been dropped. An earlier release did not note that, but left the oldest run full. */
   get overflowed(): boolean {
-    return this.#index.overflowed === true;
+    const { overflowed, runs } = this.#index;
+    return overflowed ?? (runs[0]?.characters ?? 0) > 0.99 * limits.sourceCharactersMax;
   }
 
   get deletions(): number {
