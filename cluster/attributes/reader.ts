@@ -6,7 +6,7 @@ import { Batch } from "../../core/batch/batch.ts";
 import { sizes } from "../../core/protocol/limits.ts";
 import type { FoundAttributes } from "../../core/protocol/messages/attributes.ts";
 import type { RequestOf } from "../../core/protocol/messages/messages.ts";
-import type { AttributesVersion } from "../../core/protocol/metadata/attributes.ts";
+import type { AttributeField, AttributesVersion } from "../../core/protocol/metadata/attributes.ts";
 import { CallerCache } from "../../runtime/cache/caller-cache.ts";
 import { bytesOf, entryBytes } from "../../runtime/cache/weight.ts";
 import type { Caller } from "../../runtime/port.ts";
@@ -36,6 +36,8 @@ export class AttributeReader {
   readonly names: ReadonlyMap<string, string>;
   readonly #caller: Caller;
   readonly #version: number;
+  /** Undefined for all, which the rendezvous gives out without parsing them. */
+  readonly #keys: string[] | undefined;
   readonly #cacheKey: string;
   readonly #ask: Ask;
   /** The last answer. It is held outside the cache, so that work goes on whatever is evicted. */
@@ -52,15 +54,14 @@ export class AttributeReader {
   ): AttributeReader | undefined {
     const wanted = attributes && fields && new Set(fields.map(keyOf));
     const joined = attributes?.fields.filter(({ name }) => wanted?.has(keyOf(name)) ?? true) ?? [];
-    return joined.length > 0
-      ? new AttributeReader(caller, incarnation, { ...attributes!, fields: joined }, ask)
-      : undefined;
+    return joined.length > 0 ? new AttributeReader(caller, incarnation, attributes!, joined, ask) : undefined;
   }
 
-  private constructor(caller: Caller, incarnation: string, { version, fields }: AttributesVersion, ask: Ask) {
+  private constructor(caller: Caller, incarnation: string, all: AttributesVersion, fields: AttributeField[], ask: Ask) {
     this.names = new Map(fields.map(({ name }) => [keyOf(name), name]));
     this.#caller = caller;
-    this.#version = version;
+    this.#version = all.version;
+    this.#keys = fields.length < all.fields.length ? [...this.names.keys()] : undefined;
     // A version that changes only other attributes leaves the cache valid.
     this.#cacheKey = JSON.stringify([incarnation, fields.map(({ name, changedIn }) => [name, changedIn])]);
     this.#ask = ask;
@@ -157,7 +158,7 @@ export class AttributeReader {
     }
     if (lacking.size === 0) return;
     const asked = [...lacking];
-    this.#keep(asked, await this.#ask({ version: this.#version, keys: [...this.names.keys()], sources: asked }));
+    this.#keep(asked, await this.#ask({ version: this.#version, keys: this.#keys, sources: asked }));
   }
 
   #keep(asked: string[], { histories: texts, picks, all }: FoundAttributes): void {
@@ -165,7 +166,8 @@ export class AttributeReader {
     else if (asked.length === this.#askedMax)
       this.#askedMax = Math.min(askedMax.sources, Math.ceil(1.25 * asked.length));
     const histories = texts.map((json) => JSON.parse(json) as History);
-    const bySource = new Map(picks.map((pick, index) => [(all ?? asked)[index]!, histories[pick]!]));
+    const bySource = new Map<string, History>();
+    for (let index = 0; index < picks.length; index++) bySource.set((all ?? asked)[index]!, histories[picks[index]!]!);
     let bytes = entryBytes + bytesOf(histories);
     for (const source of bySource.keys()) bytes += mapEntryBytes + bytesOf(source);
     this.#latest = { bySource, isAll: all !== undefined, bytes };

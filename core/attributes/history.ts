@@ -38,12 +38,14 @@ export function historyOf(timelines: ReadonlyMap<string, Timeline>): History {
 
 /** The history of just these attributes. */
 export function narrowed(history: History, keys: ReadonlySet<string>): History {
-  return history.flatMap((change) => {
+  const changes: Change[] = [];
+  for (const change of history) {
     const kept: Change = [change[0]];
     for (let at = 1; at < change.length; at += 2)
       if (keys.has(change[at] as string)) kept.push(change[at] as string, change[at + 1] as Value);
-    return kept.length > 1 ? [kept] : [];
-  });
+    if (kept.length > 1) changes.push(kept);
+  }
+  return changes;
 }
 
 /** A reading's value. The attribute wins while it holds, and before its first value it only fills in for a missing one. */

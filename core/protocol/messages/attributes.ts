@@ -6,8 +6,8 @@ import type { Reply } from "./reply.ts";
 export interface AttributesProtocol {
   /** Applies the start of one part of a table. Nothing takes effect until the last row has been applied. */
   changeAttributes(request: TablePart): Reply<UploadProgress>;
-  /** The histories of the first of these sources, as many as fit in a message, with only the attributes in `keys`. */
-  findAttributes(request: { version: number; keys: string[]; sources: string[] }): Reply<FoundAttributes>;
+  /** The histories of the first of these sources, as many as fit in a message, with only any `keys`. */
+  findAttributes(request: { version: number; keys: string[] | undefined; sources: string[] }): Reply<FoundAttributes>;
   /** The values at a time, for the sources from the id `from` on. `through` is the last id read, if more follow. */
   listAttributes(request: {
     version: number;

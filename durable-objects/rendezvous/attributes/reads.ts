@@ -11,7 +11,6 @@ import { bytesOfRow, jsonOf, type Pages, placeOf, type StoredRow } from "./pages
 const pagesPerTurn = 16;
 /** Once parsed, histories take many times the memory of their text. */
 const answerCharactersMax = sizes.messageBytes / 4;
-const noHistory = "[]";
 
 const replaced = {
   ok: false,
@@ -37,10 +36,13 @@ export class AttributeReads {
     const index = this.#pages.index(version);
     if (!index) return replaced;
     const wanted = new Set(keys);
-    const historyIn = (row: StoredRow) => JSON.stringify(narrowed(JSON.parse(jsonOf(row)), wanted));
+    const historyIn = (row: StoredRow) =>
+      keys ? JSON.stringify(narrowed(JSON.parse(jsonOf(row)), wanted)) : jsonOf(row);
     if (index.length <= 1) {
       const rows = index.flatMap(([, id]) => this.#pages.read(id)!);
-      return { ...done, ...answerOf(rows.map(historyIn)), all: rows.map(([source]) => source) };
+      const found = new FirstHistories(rows.length);
+      for (const [position, row] of rows.entries()) found.set(position, historyIn(row));
+      return { ...done, ...found.answer, all: rows.map(([source]) => source) };
     }
 
     const positionsByPlace = new Map<number, number[]>();
@@ -50,15 +52,13 @@ export class AttributeReads {
     for (const [place, positions] of positionsByPlace) {
       if (positions[0]! >= found.count) break;
       if (++pagesRead % pagesPerTurn === 0) await this.#port.sleep(0);
-      const rows = this.#pages.find(
-        index[place]![1],
-        positions.map((position) => sources[position]!),
-      );
+      const asked = positions.filter((position) => position < found.count).map((position) => sources[position]!);
+      const rows = this.#pages.find(index[place]![1], asked);
       if (!rows) return replaced;
       for (const [at, row] of rows.entries())
         if (row && positions[at]! < found.count) found.set(positions[at]!, historyIn(row));
     }
-    return { ...done, ...answerOf(found.histories) };
+    return { ...done, ...found.answer };
   }
 
   list({
@@ -84,41 +84,42 @@ export class AttributeReads {
   }
 }
 
+interface Distinct {
+  json: string;
+  /** How many positions have it. */
+  uses: number;
+}
+
 /** Takes histories in any order, and gives up the last positions whenever they would not fit in an answer. */
 class FirstHistories {
-  readonly histories: string[];
-  /** For each distinct history, how many positions have it. */
-  readonly #uses = new Map<string, number>();
+  readonly #none: Distinct = { json: "[]", uses: Number.POSITIVE_INFINITY };
+  readonly #byJson = new Map([[this.#none.json, this.#none]]);
+  readonly #byPosition: Distinct[];
   #characters = 0;
 
   constructor(count: number) {
-    this.histories = new Array<string>(count).fill(noHistory);
+    this.#byPosition = new Array<Distinct>(count).fill(this.#none);
   }
 
   get count(): number {
-    return this.histories.length;
+    return this.#byPosition.length;
   }
 
-  set(position: number, history: string): void {
-    this.histories[position] = history;
-    this.#use(history, 1);
+  set(position: number, json: string): void {
+    const distinct = getOrCreate(this.#byJson, json, () => ({ json, uses: 0 }));
+    if (distinct.uses++ === 0) this.#characters += json.length;
+    this.#byPosition[position] = distinct;
     while (this.#characters > answerCharactersMax) {
-      const last = this.histories.pop()!;
-      if (this.#uses.has(last)) this.#use(last, -1);
+      const last = this.#byPosition.pop()!;
+      if (--last.uses > 0) continue;
+      this.#characters -= last.json.length;
+      this.#byJson.delete(last.json);
     }
   }
 
-  #use(history: string, change: 1 | -1): void {
-    if (history === noHistory) return;
-    const before = this.#uses.get(history) ?? 0;
-    if (before === 0 || before + change === 0) this.#characters += change * history.length;
-    if (before + change === 0) this.#uses.delete(history);
-    else this.#uses.set(history, before + change);
+  get answer(): FoundAttributes {
+    const distinct = [...this.#byJson.values()];
+    const indexes = new Map(distinct.map((each, index) => [each, index]));
+    return { histories: distinct.map(({ json }) => json), picks: this.#byPosition.map((each) => indexes.get(each)!) };
   }
-}
-
-function answerOf(histories: string[]): FoundAttributes {
-  const indexes = new Map<string, number>();
-  const picks = histories.map((history) => getOrCreate(indexes, history, () => indexes.size));
-  return { histories: [...indexes.keys()], picks };
 }
