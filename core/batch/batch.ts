@@ -104,6 +104,13 @@ export class Batch {
     return entries;
   }
 
+  /** Whether each field that a row was sent with is one of these. It is much cheaper than `entries`. */
+  hasOnly(row: number, names: ReadonlySet<string>): boolean {
+    let hasOnly = true;
+    this.#eachCell(row, (index) => (hasOnly &&= names.has(this.#name(index))));
+    return hasOnly;
+  }
+
   /** Loads a row for another batch's builder, without making strings. Its cells are valid until the next call. */
   load(row: number, into: Row): void {
     this.#point(into.source, this.sources[row]!);

@@ -3,7 +3,7 @@ import { getOrCreate } from "../lists.ts";
 import { limits, sizes } from "../protocol/limits.ts";
 import type { SourceRange, SourceValues } from "../protocol/messages/scanner.ts";
 import { shapesOf } from "./shapes.ts";
-import { charactersOfValues, fitted, newestValues, type TimedValue, valuesOfReading } from "./values.ts";
+import { charactersOfValues, fitted, newestValues, newestValuesIn, type TimedValue } from "./values.ts";
 
 /** Keeps the newest values of the sources that come first by id, in bounded memory, from readings in any order. */
 export class FirstSources {
@@ -34,8 +34,8 @@ export class FirstSources {
     }
     for (const [code, byShape] of newest) {
       if (!this.#wants(batch.text(code))) continue;
-      const values = [...byShape.values()].flatMap((row) => valuesOfReading(times[row]!, batch.entries(row)));
-      this.#add(batch.text(code), values);
+      const readings = Array.from(byShape.values(), (row) => ({ batch, row, time: times[row]! }));
+      this.#add(batch.text(code), newestValuesIn(readings));
     }
   }
 

@@ -14,11 +14,11 @@ export function shapesOf({ sections, count }: Batch): number | Float64Array {
     if (columnLanes[column] === NO_LANE) continue;
     const start = columnLanes[column]! * count;
     const isNumbers = columnTypes[column] === NUMBER;
-    for (let row = 0; row < count; row++) {
-      if (isNumbers ? !Number.isNaN(denseNumbers[start + row]) : denseTexts[start + row] !== 0) continue;
-      shapes ??= new Float64Array(count).fill(dense);
-      shapes[row]! -= hash;
-    }
+    const lane = (isNumbers ? denseNumbers : denseTexts).subarray(start, start + count);
+    if (!lane.includes(isNumbers ? Number.NaN : 0)) continue;
+    shapes ??= new Float64Array(count).fill(dense);
+    for (let row = 0; row < count; row++)
+      if (isNumbers ? Number.isNaN(lane[row]) : lane[row] === 0) shapes[row]! -= hash;
   }
   const { sparseStarts, sparseColumns } = sections;
   if (sparseStarts.length === 0) return shapes ?? dense;

@@ -1,3 +1,4 @@
+import type { Batch } from "../batch/batch.ts";
 import type { Value } from "../protocol/data/reading.ts";
 
 /** A field's value, and the time of the reading that had it. Every reading also counts as having a field `time`. */
@@ -5,6 +6,23 @@ export type TimedValue = [name: string, value: Value, time: number];
 
 export function valuesOfReading(time: number, fields: readonly [name: string, value: Value][]): TimedValue[] {
   return [["time", null, time], ...fields.map(([name, value]): TimedValue => [name, value, time])];
+}
+
+/**
+ * The newest value of each field among these readings. Only those that have such a value are unpacked, since a sensor
+ * that sends what has changed may never send the same fields twice.
+ */
+export function newestValuesIn(readings: Iterable<{ batch: Batch; row: number; time: number }>): TimedValue[] {
+  const values: TimedValue[] = [];
+  const found = new Set<string>();
+  for (const { batch, row, time } of [...readings].sort((left, right) => left.time - right.time).reverse()) {
+    if (found.size > 0 && batch.hasOnly(row, found)) continue;
+    for (const value of valuesOfReading(time, batch.entries(row))) {
+      if (!found.has(value[0])) values.push(value);
+      found.add(value[0]);
+    }
+  }
+  return values;
 }
 
 /** The newest of each name. Where two times are equal, the later in the list wins. */

@@ -8,7 +8,7 @@ import { Verdict } from "../../../core/protocol/messages/messages.ts";
 import type { SourceRange } from "../../../core/protocol/messages/scanner.ts";
 import type { Directory } from "../../../core/protocol/metadata/directory.ts";
 import { shapesOf } from "../../../core/state/shapes.ts";
-import { charactersOfValue, valuesOfReading } from "../../../core/state/values.ts";
+import { charactersOfValue, newestValuesIn } from "../../../core/state/values.ts";
 import { bucketOf, slotOf } from "../../../core/tree/slots.ts";
 import { sourceIndexOf } from "../../../ingest/source-index.ts";
 import { explainVerdict } from "../../../ingest/verdicts.ts";
@@ -201,8 +201,7 @@ export class SourceTracker {
       if (recent.id < from) continue;
       const { newest, others, ...change } = recent;
       const lastReading = newest && { time: newest.time, ...abridged(newest.batch.entries(newest.row)) };
-      const values =
-        others && [...others.values()].flatMap(({ batch, row, time }) => valuesOfReading(time, batch.entries(row)));
+      const values = others && newestValuesIn(others.values());
       const { earlier, doubt } = values ? besides(lastReading, values) : { earlier: [], doubt: undefined };
       yield { ...change, lastReading, earlier, doubt: lastReading?.cut ? lastReading.time : doubt };
     }
