@@ -8,7 +8,7 @@ import type { SourceValues } from "../../core/protocol/messages/scanner.ts";
 import { earliestMs } from "../../core/protocol/time.ts";
 import { charactersOfValues, newestValues, type TimedValue } from "../../core/state/values.ts";
 import { type Reader, View } from "../archive/view.ts";
-import { listSources } from "../streams/sources.ts";
+import { listSources, type SourceQuery } from "../streams/sources.ts";
 import { describeStream } from "../streams/streams.ts";
 
 export type Found = SourceValues & { complete: boolean };
@@ -19,7 +19,7 @@ export type Found = SourceValues & { complete: boolean };
  */
 export async function recordedValues(
   reader: Reader,
-  page: { after: string | null; limit: number },
+  page: Pick<SourceQuery, "after" | "limit" | "only">,
   fromMs: number,
 ): Promise<Found | undefined> {
   const listed = await listSources(reader.caller, reader.directory, { ...page, wanted: () => true });

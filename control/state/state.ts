@@ -2,6 +2,7 @@ import { AttributeReader } from "../../cluster/attributes/reader.ts";
 import { tooExpensive } from "../../cluster/errors.ts";
 import { askRendezvous } from "../../cluster/failure-detection/failover-client.ts";
 import { compareTexts } from "../../core/aggregates/order.ts";
+import { pruned } from "../../core/archive/pruning.ts";
 import { conditionPlan } from "../../core/archive/scan-sql.ts";
 import { joinedFields } from "../../core/attributes/joined-batch.ts";
 import { onlyRow, singleReading } from "../../core/batch/single.ts";
@@ -60,16 +61,19 @@ export async function readState(
   if (where !== undefined) page.warnings = await planWarnings(reader, plan, tally);
 
   const matches = matcherOf(where, credential);
+  const span = { from, to: latestMs };
+  const only = pruned({ span }, conditionPlan(where).where).sources?.sort();
+  const tests = Math.min(only?.length || limits.sourcesPerPageMax, limits.sourcesPerPageMax);
   let characters = 0;
   for (let tested = 0; tested < testedMax; tested += limits.sourcesPerPageMax) {
-    const asked = { after: page.next, limit: where === undefined ? limit : limits.sourcesPerPageMax };
+    const asked = { after: page.next, limit: where === undefined ? limit : tests, only };
     const recorded = isFenced(reader) ? undefined : await recordedValues(reader, asked, from);
     const range = {
       from: asked.after === null ? "" : `${asked.after}\0`,
       limit: where === undefined ? limit : testedMax,
     };
     const found =
-      recorded ?? (await newestIn(await View.open(reader, { from, to: latestMs }), { ...range, where: fence }));
+      recorded ?? (await newestIn(await View.open(reader, span), { ...range, where: fence, sources: only }));
     page.complete &&= found.complete;
     for await (const row of rowsOf(reader, found, keptFrom)) {
       if (!matches(row)) continue;

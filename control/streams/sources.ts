@@ -29,6 +29,8 @@ export interface SourceQuery {
   after: string | null;
   limit: number;
   wanted(source: SourceRecord): boolean;
+  /** Only these ids, which must be sorted. The records between them are skipped. */
+  only?: string[] | undefined;
   /** A condition that will be tested on the last readings. They get the present values of the attributes that it reads. */
   joining?: string | undefined;
 }
@@ -65,7 +67,7 @@ async function joined(caller: Caller, directory: Directory, records: SourceRecor
 async function pageOfSources(
   caller: Caller,
   directory: Directory,
-  { after, limit, wanted }: SourceQuery,
+  { after, limit, wanted, only }: SourceQuery,
 ): Promise<{ sources: SourceRecord[]; next: string | null; overflowed: boolean }> {
   const leaves = leavesOf(directory.tree);
   const sources: SourceRecord[] = [];
@@ -74,14 +76,17 @@ async function pageOfSources(
   let overflowed = false;
   let wantedOfEach = share + spareRecords.usual;
   for (let calls = 0; calls < callsPerPageMax; calls += leaves.length) {
-    const range = { from: reached === null ? "" : `${reached}\0`, limit: wantedOfEach };
+    const start = reached === null ? "" : `${reached}\0`;
+    const from = only ? only.find((id) => id >= start) : start;
+    if (from === undefined) return { sources, next: null, overflowed };
+    const range = { from, limit: only ? share + spareRecords.usual : wantedOfEach };
     const pages = await askLeaves(caller, directory, "sources", { directoryVersion: directory.version, ...range });
     overflowed ||= pages.some((page) => page.overflowed);
     // The list is complete only up to the lowest id at which a leaf stopped.
     reached = pages.flatMap(({ through }) => through ?? []).sort()[0] ?? null;
     const complete = pages.flatMap(({ records }) => records).filter(({ id }) => reached === null || id <= reached);
     const found = mergeById(complete);
-    const kept = found.filter(wanted);
+    const kept = found.filter((record) => only?.includes(record.id) !== false && wanted(record));
     sources.push(...kept);
     if (sources.length > limit) return { sources: sources.slice(0, limit), next: sources[limit - 1]!.id, overflowed };
     if (reached === null) break;

@@ -1,4 +1,6 @@
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { readState } from "../../../control/state/state.ts";
+import { Batch } from "../../../core/batch/batch.ts";
 import { under } from "../../../runtime/storage/keys.ts";
 import { Records } from "../../../runtime/storage/records.ts";
 import { methodNamed } from "../../../sim/platform/methods.ts";
@@ -116,4 +118,30 @@ test("a fence shows a source as it was when it was last inside", async () => {
   expect(await seenBy("b")).toEqual([
     { source: "door", time: door.time, battery: 80, open: false, tenant: "b", room: "hall" },
   ]);
+});
+
+test("a where that names sources finds them in one page, however many come between", async () => {
+  const world = await start();
+  await world.send(Array.from({ length: 17_000 }, (_, index) => ({ source: `e${index}`, time: T })));
+  const ask = (request, credential?) => world.run(readState(world.cluster.worker(), "s", request, credential));
+  const where = "source IN ('fridge', 'door', 'nobody') AND (temp = 4 OR NOT open)";
+  for (const credential of [undefined, { id: "t", history: ["s"], where: "source <> 'x'" }]) {
+    expect(await ask({ where, limit: 9 }, credential)).toMatchObject({ sources: [door, fridge], next: null });
+    expect(await ask({ where, limit: 1 }, credential)).toMatchObject({ sources: [door], next: "door" });
+    expect(await ask({ where, limit: 1, after: "door" }, credential)).toMatchObject({ sources: [fridge], next: null });
+  }
+});
+
+test("of a sensor that sends other fields each time, only the readings with a newest value are unpacked", async () => {
+  const world = await start();
+  const names = [..."abcdefgh"];
+  const fieldsOf = (bits) =>
+    Object.fromEntries(names.flatMap((name, bit) => ((bits >> bit) & 1 ? [[name, bits]] : [])));
+  await world.send(Array.from({ length: 256 }, (_, bits) => ({ source: "plc", time: T - bits, ...fieldsOf(bits) })));
+  const entries = vi.spyOn(Batch.prototype, "entries");
+  onTestFinished(() => entries.mockRestore());
+  const plc = { source: "plc", time: iso(T), ...Object.fromEntries(names.map((name, bit) => [name, 1 << bit])) };
+  for (const credential of [undefined, { id: "t", history: ["s"], where: "source <> 'x'" }])
+    expect((await world.state({}, credential))[0]).toEqual([door, fridge, plc]);
+  expect(entries.mock.calls.length).toBeLessThan(50);
 });
