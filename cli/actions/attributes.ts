@@ -18,7 +18,8 @@ type SetOptions = Options & AttributeOptions & { from?: string };
 const pieceBytes = limits.bodyBytesMax / 4;
 
 export async function setAttributes(stream: string, words: string[], options: SetOptions): Promise<void> {
-  const inputs = inputsOf(words);
+  // `site=` removes the attribute, as an empty cell does.
+  const inputs = inputsOf(words.map((word) => word.replace(/^[^=/\s]+=$/, "$&null")));
   const api = apiOf(options);
   // Only these keys are copied: the flags include the token, which must not reach a URL.
   const { sourceField, columns, delimiter, decimal } = options;

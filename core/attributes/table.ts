@@ -1,7 +1,7 @@
 import { NULL, NUMBER, TEXT } from "../batch/layout.ts";
 import { defaultSourceNames, UNRANKED } from "../formats/assemble/fields.ts";
 import { decodeReadings } from "../formats/decode.ts";
-import { nameTooLong, quote, tooLarge, unreadable } from "../formats/faults.ts";
+import { nameTooLong, quote, unreadable } from "../formats/faults.ts";
 import type { DecodeOptions, Fault, Refusal, TableCell, TableReader } from "../formats/types.ts";
 import type { Value } from "../protocol/data/reading.ts";
 import { limits } from "../protocol/limits.ts";
@@ -55,6 +55,8 @@ function firstProblem([problem]: readonly (Fault & { line: number })[]): Refusal
     ? tooLarge("attributes_too_large", message)
     : unreadable(problem.code, message);
 }
+
+const tooLarge = (code: string, message: string): Refusal => ({ ok: false, status: 413, code, message });
 
 const timeColumn: Fault = {
   code: "bad_attribute",
@@ -132,8 +134,8 @@ class TableBuilder implements TableReader {
   #valueOf({ type, number, text }: TableCell): Value {
     if (type === TEXT) return String(text);
     if (type !== NUMBER) return number === 1;
-    // Postcodes and the numbers of flats are not the numbers that they look like.
-    return this.#header && /^0\d+$/.test(String(text)) ? String(text) : number;
+    // Postcodes and the numbers of flats and phones are not the numbers that they look like.
+    return this.#header && /^(0\d+|\+\d{7,})$/.test(String(text)) ? String(text) : number;
   }
 
   #indexOf(name: string): number {

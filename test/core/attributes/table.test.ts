@@ -42,8 +42,10 @@ test("a title as wide as a table of text is not its header, and a meter may be c
   expect(read("Meters,by Ann\nsource,site\nTotal,oslo")).toEqual([{ source: "Total", site: "oslo" }]);
 });
 
-test("a code with leading zeros stays text", () => {
-  expect(read("source,zip,n\na,0150,0")).toEqual([{ source: "a", zip: "0150", n: 0 }]);
+test("a code with leading zeros and a phone number stay text", () => {
+  expect(read("source,zip,n,sim,offset\na,0150,0,+4712345678,+2")).toEqual([
+    { source: "a", zip: "0150", n: 0, sim: "+4712345678", offset: 2 },
+  ]);
 });
 
 test.each([
@@ -55,5 +57,8 @@ test.each([
   ["source,time,site\na,2026-01-01,oslo", /^400 .* use the parameter from/],
   ["source,site\na,oslo\nb,rome,italy\nc,bern", /^400 Line 3: The row has 3 cells for 2 columns/],
   [JSON.stringify({ source: "a", note: "x".repeat(70_000) }), /^413 /],
-  [JSON.stringify({ source: "a", list: Array(257).fill(1) }), /^413 The table has over 256 attributes/],
+  [
+    JSON.stringify({ source: "a", list: Array(257).fill(1) }),
+    /^413 The table has over 256 attributes\. Nothing was changed/,
+  ],
 ])("refuses %#", (body, refusal) => expect(read(body)).toMatch(refusal));

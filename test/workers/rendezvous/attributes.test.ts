@@ -106,4 +106,6 @@ test("the command line sets attributes from a file, lists them and shows the sta
   expect(listed.stdout).toBe("source  site\nf1      oslo\nf2      rome\n");
   expect(state.values).toEqual([{ source: "f1", time: at(0), site: "oslo", temp: 4 }]);
   expect(bad).toMatchObject({ code: 1, stderr: expect.stringContaining("bad.csv:3: ") });
+  await bridgenet("attributes", "set", "fridge", "source=f1", "site=");
+  expect((await api.ok("GET", "/v1/streams/fridge/attributes")).attributes).toEqual([{ source: "f2", site: "rome" }]);
 });
