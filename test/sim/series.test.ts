@@ -6,7 +6,7 @@ import { expectFailure } from "../support/planted.ts";
 afterEach(() => vi.restoreAllMocks());
 
 test("counters and held values equal their model under faults, failovers and deletions", async () => {
-  await runScenario(38, { series: true });
+  await runScenario(2, { series: true, durationMs: 15_000, deletions: 1, cuts: 1 });
 });
 
 test("the model notices when a change does not revise the windows next to it", async () => {

@@ -145,7 +145,7 @@ test.each(snapshots.slice(5))("%s keeps an alert's mute, its history and its pre
 test.each(snapshots.slice(6))("%s keeps attributes, state, time zones and series", async (file) => {
   const { world } = await open(file);
   const { worker } = world;
-  await world.run(worker.deleteAlert("few"));
+  for (const name of ["few", "quiet", "muted"]) await world.run(worker.deleteAlert(name));
   await world.run(worker.send("meters", { source: "m", time: T + 80 * second, kwh: 130 }));
   expect(await world.run(worker.state("meters"))).toMatchObject([{ flat: "1A", kwh: 130, battery: 80 }]);
   await world.until(T + 19 * hour);

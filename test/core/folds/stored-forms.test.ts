@@ -20,6 +20,21 @@ test("a fold's key", () => {
   );
 });
 
+const sinceFormat7 = planOf(
+  "SELECT ARG_MAX(k, v), ARG_MIN(k, v), BOOL_OR(v > 1), CORR(v, -v), SLOPE(v) FROM s WINDOW 1m",
+);
+
+test("a partial, with the kinds of summary that format 7 added", () => {
+  const partial = partialOf(sinceFormat7, [
+    { k: "a", v: 1, time: 0 },
+    { k: "b", v: 3, time: 2000 },
+  ]);
+  expect(partial.encode()).toMatchInlineSnapshot(
+    `"{"version":1,"groupsMax":10000,"readingCount":2,"aggregates":[["at-max(\\"k\\", \\"v\\")","at-max",0],["at-min(\\"k\\", \\"v\\")","at-min",0],["truths-seen(>(\\"v\\", 1))","truths-seen",0],["pairs-of-arguments(\\"v\\", -(\\"v\\"))","pairs-of-arguments",0],["pairs-with-time(\\"v\\")","pairs-with-time",0]],"groups":[[[],[3,2000,"b"],[1,0,"a"],[true,true],[2,-1,1,-1,1,2,2,-2],[2,0,1,1000,1,2000000,2,2000]]]}"`,
+  );
+  expect(sinceFormat7.finish(PartialAggregate.decode(partial.encode()))).toEqual(sinceFormat7.finish(partial));
+});
+
 test("a partial, with every kind of summary but those of series", () => {
   const plan = planOf(`
     SELECT k, COUNT(*) FILTER (WHERE v > 1), COUNT(DISTINCT v), AVG(v), MIN(v), MAX(v), STDDEV(v), FIRST(v), LAST(v),
@@ -49,7 +64,7 @@ test("a partial, with every kind of summary but those of series", () => {
   const partial = partialOf(plan, readings, 1);
   expect(partial.encode()).toBe(stored);
   expect(plan.finish(PartialAggregate.decode(stored))).toEqual(plan.finish(partial));
-  expect(new Set(plan.measures.map(({ summary }) => summary))).toEqual(
+  expect(new Set([...plan.measures, ...sinceFormat7.measures].map(({ summary }) => summary))).toEqual(
     new Set(builtInAggregates.map(({ summary }) => summary).filter(({ series }) => !series)),
   );
   expect(() => PartialAggregate.decode(stored.replace('"version":1', '"version":2'))).toThrow("format 2");

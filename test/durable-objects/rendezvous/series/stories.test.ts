@@ -130,6 +130,30 @@ describe("a counter", () => {
     expect(await warnings()).toEqual([]);
   });
 
+  test("revises a window that lies between two changes which waited together", async () => {
+    const world = await start("");
+    await world.report(T, { source: "old", kwh: 1 });
+    await world.pass(30 * day);
+    await world.query("q", used);
+    await world.pass(minute);
+    const from = T + 31 * day;
+    const reading = (seconds, kwh) => ({ source: "meter", time: from + seconds * second, kwh });
+    // The search for the meter's earlier readings fails, and holds up the search for what later changes affect.
+    const heal = world.lose("request", "fold");
+    await world.until(from + 5 * minute);
+    for (const readings of [
+      [reading(0, 100), reading(1, 101)],
+      [reading(130, 102), reading(190, 110)],
+      [reading(140, 105)],
+    ]) {
+      await world.send(readings);
+      await world.pass(minute);
+    }
+    heal();
+    await world.pass(10 * minute);
+    expect(Object.values(await world.byMinute())).toEqual([1, 4, 5]);
+  });
+
   test("gives an exact open window after readings came shuffled", async () => {
     const world = await start("SELECT INCREASE(kwh) AS used FROM s WINDOW 1d");
     await world.until(T + hour);
