@@ -24,7 +24,7 @@ interface Facts {
 
 /**
  * Makes the outline of all that a set has before some time. Each is made from the nearest earlier one in the cache, so
- * windows that close in order cost a pane each. Rebuilds go backwards, so some are also left along the way.
+ * windows that close in order cost a copy and a pane each. Rebuilds go backwards, so some are also left along the way.
  */
 export class EarlierOutlines {
   readonly #panes: SeriesPanes;
