@@ -11,13 +11,15 @@ export interface Coverage {
   isComplete(span: TimeSpan): boolean;
   /** Whether the span may have readings that the query's current SQL does not cover. */
   misses(span: TimeSpan): boolean;
+  /** As `misses`, and also true of the time before a query with no backfill was made, until it reports what it missed. */
+  mayMiss(span: TimeSpan): boolean;
   warnings(span: TimeSpan): string[];
 }
 
 /** Ask before reading the history, which may be catching up. */
 export async function coverageOf(
   caller: Caller,
-  { name, operator, version, backfill: asked = "none" }: QueryEntry,
+  { name, operator, version, createdAt, backfill: asked = "none" }: QueryEntry,
 ): Promise<Coverage> {
   const status = await operatorStatus(caller, operator);
   const { backfill, missed, rebuilding = [] } = status?.version === version ? status : {};
@@ -26,6 +28,7 @@ export async function coverageOf(
   const isComplete = (span: TimeSpan) => !isBackfilling(span) && !overlapsAny(rebuilding, span);
   const misses = ({ from, to }: TimeSpan) =>
     !!missed && missed.oldest <= missed.newest && overlapsSpan(from, to, missed);
+  const mayMiss = (span: TimeSpan) => (missed ? misses(span) : asked === "none" && span.from < createdAt);
   function warnings(span: TimeSpan): string[] {
     const list = isComplete(span) ? [] : [`Query ${name} is still working out some of this range. Ask again shortly.`];
     if (misses(span))
@@ -35,5 +38,5 @@ export async function coverageOf(
       );
     return list;
   }
-  return { isComplete, misses, warnings };
+  return { isComplete, misses, mayMiss, warnings };
 }

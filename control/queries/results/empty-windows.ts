@@ -34,7 +34,7 @@ export async function emptyWindowsOf(
   return {
     through: state.through - (onWall.length > 0 ? slackMs : 0),
     blankOf(window) {
-      const lacks = coverage.misses(window) || (onWall.length > 0 && window.to < expiredBefore);
+      const lacks = coverage.mayMiss(window) || (onWall.length > 0 && window.to < expiredBefore);
       const complete = coverage.isComplete(window) && !isOnItsWay(window);
       const readingCount = credential?.where === undefined ? 0 : null;
       return blankResult(window, {

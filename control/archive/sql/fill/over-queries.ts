@@ -51,7 +51,7 @@ export async function fillQueries(
         closed: span.to <= through,
         complete:
           coverages.every(({ isComplete }) => isComplete(span)) && !awaited.some((isOnItsWay) => isOnItsWay(span)),
-        flags: coverages.some(({ misses }) => misses(span)) ? ["started_midway"] : [],
+        flags: coverages.some(({ mayMiss }) => mayMiss(span)) ? ["started_midway"] : [],
       }),
     },
     range,

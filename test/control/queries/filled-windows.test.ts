@@ -46,3 +46,15 @@ test.each(Object.entries(outages))(
     }
   },
 );
+
+test("a window from before a query with no backfill is flagged, though the query has had no result", async () => {
+  const world = await World.start({ sql: null, replicas: 0 });
+  await world.send(inMinutes([0]));
+  await world.until(T + 3 * minute);
+  await world.query("q", sql, "none");
+  await world.pass(5 * minute);
+  for (const name of ["a query", "SQL over the query"]) {
+    const flags = (await questions[name](world)).map((result) => result.flags.join());
+    expect([flags[0], flags[4]], name).toEqual(["started_midway", ""]);
+  }
+});
