@@ -1,5 +1,6 @@
 import { LRUCache } from "lru-cache";
 import { Temporal } from "temporal-polyfill";
+import { offsetsAroundDay } from "../formats/time/zone.ts";
 import { floorTo, never } from "../protocol/time.ts";
 
 /*
@@ -9,10 +10,13 @@ import { floorTo, never } from "../protocol/time.ts";
 
 const dayMs = 86_400_000;
 
-/** No zone changed its clocks before this. */
-const firstChangeMs = Date.UTC(1800, 0);
-/** From here on every zone follows a yearly rule, and dates and weekdays repeat every 400 years. */
-const cycle = { fromMs: Date.UTC(2100, 0), lengthMs: 146_097 * dayMs } as const;
+/**
+ * Temporal never forgets a date that it has been asked about, and SQL can name any date in any zone. So it is asked only
+ * about these years, which hold nearly all readings and take about 50 KB a zone.
+ */
+const usualYears = { fromMs: Date.UTC(2000, 0), toMs: Date.UTC(2050, 0) } as const;
+/** A `Date` holds a few more days than this on either side of 1970. */
+const daysMax = 99_999_990;
 
 /** A zone's offsets over a UTC day and the two beside it. No zone changes its clocks twice within three days. */
 interface Offsets {
@@ -60,14 +64,19 @@ function offsetsAround(zone: string, timeMs: number): Offsets {
   return offsets;
 }
 
-/** Asks about a day with the same offsets within seven centuries, since Temporal remembers all that it has been asked. */
 function lookUp(zone: string, start: number): Offsets {
-  const twin =
-    start < cycle.fromMs ? Math.max(start, firstChangeMs) : cycle.fromMs + ((start - cycle.fromMs) % cycle.lengthMs);
-  const [before, after] = [inZone(zone, twin - dayMs), inZone(zone, twin + 2 * dayMs)];
+  if (start < usualYears.fromMs || start >= usualYears.toMs) return lookUpUnusual(zone, start / dayMs);
+  const [before, after] = [inZone(zone, start - dayMs), inZone(zone, start + 2 * dayMs)];
   const [beforeMs, afterMs] = [before.offsetNanoseconds / 1e6, after.offsetNanoseconds / 1e6];
   const changeAt = beforeMs === afterMs ? never : before.getTimeZoneTransition("next")!.epochMilliseconds;
-  return { beforeMs, afterMs, changeAt: changeAt + (start - twin) };
+  return { beforeMs, afterMs, changeAt };
+}
+
+/** From the same zone data, by the way in which readings' times are read. */
+function lookUpUnusual(zone: string, day: number): Offsets {
+  const { offsetBefore, offsetAfter, changeAt } = offsetsAroundDay(zone, Math.max(-daysMax, Math.min(daysMax, day)));
+  const changes = offsetBefore !== offsetAfter;
+  return { beforeMs: 1000 * offsetBefore, afterMs: 1000 * offsetAfter, changeAt: changes ? 1000 * changeAt : never };
 }
 
 const inZone = (zone: string, timeMs: number) =>

@@ -30,7 +30,7 @@ export function validate<Value>(schema: ZodType<Value>, input: unknown, code: st
   const parsed = schema.safeParse(input);
   if (parsed.success) return parsed.data;
   const faults = parsed.error.issues.slice(0, 10).map(({ path, message }) => [...path.slice(0, 1), message].join(" "));
-  throw new Failure(400, code, `${[...new Set(faults)].join("; ")}.`);
+  throw new Failure(400, code, [...new Set(faults)].join("; ").replace(/(?<![.?])$/, "."));
 }
 
 async function receive(request: Request, bytesMax: number): Promise<Uint8Array> {

@@ -40,14 +40,12 @@ interface Day {
  */
 export class Zone {
   readonly #name: string;
-  readonly #format: Intl.DateTimeFormat;
   readonly #days = new Map<number, Day>();
   readonly #names = new Map<string, string[]>();
 
   /** The name must pass `isTimeZone`. */
   constructor(name: string) {
     this.#name = name;
-    this.#format = formatOf(name);
   }
 
   toUtc(wallSeconds: number): number {
@@ -79,31 +77,36 @@ export class Zone {
   #day(dayNumber: number): Day {
     let day = this.#days.get(dayNumber);
     if (day === undefined) {
-      day = this.#computeDay(dayNumber);
+      const { offsetBefore, offsetAfter, changeAt } = offsetsAroundDay(this.#name, dayNumber);
+      day = { offsetBefore, offsetAfter, changeWall: changeAt + Math.max(offsetBefore, offsetAfter) };
       if (this.#days.size >= daysKeptMax) this.#days.clear();
       this.#days.set(dayNumber, day);
     }
     return day;
   }
+}
 
-  /** Finds a clock change by bisection. Offsets are under a day, and no zone changes twice within three days. */
-  #computeDay(dayNumber: number): Day {
-    let before = (dayNumber - 1) * daySeconds;
-    let after = (dayNumber + 2) * daySeconds;
-    const offsetBefore = this.#offsetAt(before);
-    const offsetAfter = this.#offsetAt(after);
-    while (offsetBefore !== offsetAfter && after - before > 1) {
-      const middle = Math.floor((before + after) / 2);
-      if (this.#offsetAt(middle) === offsetBefore) before = middle;
-      else after = middle;
-    }
-    return { offsetBefore, offsetAfter, changeWall: after + Math.max(offsetBefore, offsetAfter) };
+/**
+ * A zone's offsets over a UTC day and the two beside it, and when the first gives way to the second, all in seconds.
+ * Offsets are under a day, and no zone changes twice within three days.
+ */
+export function offsetsAroundDay(zone: string, dayNumber: number) {
+  const format = formatOf(zone);
+  let before = (dayNumber - 1) * daySeconds;
+  let after = (dayNumber + 2) * daySeconds;
+  const offsetBefore = offsetAt(format, before);
+  const offsetAfter = offsetAt(format, after);
+  while (offsetBefore !== offsetAfter && after - before > 1) {
+    const middle = Math.floor((before + after) / 2);
+    if (offsetAt(format, middle) === offsetBefore) before = middle;
+    else after = middle;
   }
+  return { offsetBefore, offsetAfter, changeAt: after };
+}
 
-  #offsetAt(utcSeconds: number): number {
-    const match = /GMT([+\-−])(\d\d):(\d\d)(?::(\d\d))?/.exec(this.#format.format(utcSeconds * 1000));
-    if (!match) return 0;
-    const [, sign, hours, minutes, seconds = 0] = match;
-    return (sign === "+" ? 1 : -1) * (Number(hours) * 3600 + Number(minutes) * 60 + Number(seconds));
-  }
+function offsetAt(format: Intl.DateTimeFormat, utcSeconds: number): number {
+  const match = /GMT([+\-−])(\d\d):(\d\d)(?::(\d\d))?/.exec(format.format(utcSeconds * 1000));
+  if (!match) return 0;
+  const [, sign, hours, minutes, seconds = 0] = match;
+  return (sign === "+" ? 1 : -1) * (Number(hours) * 3600 + Number(minutes) * 60 + Number(seconds));
 }

@@ -271,6 +271,8 @@ export interface OperatorStatus {
   name: string;
   /** The version of its query or alert; null for a join. */
   version: number | null;
+  /** Its history has the windows that end by this time. */
+  through?: number | undefined;
   /** Why its derived query was stopped, if it was. */
   stopped?: string | undefined;
   readers: number;

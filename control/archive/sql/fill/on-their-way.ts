@@ -1,6 +1,5 @@
 import { operatorStatus } from "../../../../cluster/operators/client.ts";
 import type { TimeSpan } from "../../../../core/archive/spans.ts";
-import type { OperatorStatus } from "../../../../core/protocol/messages/operators.ts";
 import type { QueryEntry } from "../../../../core/protocol/metadata/directory.ts";
 import type { Result } from "../../../../core/protocol/schemas/replies.ts";
 import { never } from "../../../../core/protocol/time.ts";
@@ -8,9 +7,6 @@ import { fanOut } from "../../../../runtime/calls.ts";
 import type { Caller } from "../../../../runtime/port.ts";
 import { latestOf } from "../../../queries/results/results.ts";
 import type { QueryState } from "../query-states.ts";
-
-/** An operator's history has the windows that end by `through`. */
-type Reached = OperatorStatus & { through?: number | undefined };
 
 /**
  * Tells which windows may have readings whose results have yet to reach a query's history, as in an outage. An idle
@@ -28,7 +24,7 @@ export async function onTheirWay(
     const latest: Result | undefined = json ? JSON.parse(json) : undefined;
     return latest?.readingCount ? Date.parse(latest.start) : -never;
   });
-  const status: Reached | null = await operatorStatus(caller, operator);
+  const status = await operatorStatus(caller, operator);
   const through = status?.through ?? -never;
   const newestStart = Math.max(...starts);
   return ({ from, to }) => to > through && from <= newestStart;
