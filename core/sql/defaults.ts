@@ -3,7 +3,7 @@ import { type Compiled, catchSqlError } from "./compile.ts";
 import { isNow } from "./parse/calls/time-calls.ts";
 import { subexpressionsOf } from "./parse/expression.ts";
 import { parseQuery, statementEnd } from "./parse/parse.ts";
-import { defaultMaxGapMs, expressionsOf } from "./parse/statement.ts";
+import { defaultMaxGapMs, expressionsOf, type Statement } from "./parse/statement.ts";
 
 /* SQL travels between objects as text, so whatever a query takes from its stream is written into that text. */
 
@@ -25,17 +25,18 @@ export interface Stated {
 }
 
 export function statedIn(sql: string): Compiled<Stated> {
-  return catchSqlError(sql, () => {
-    const statements = parseQuery(sql);
-    const [{ timeZone, maxGap, now }] = statements;
-    const parts = statements.flatMap(expressionsOf).flatMap(subexpressionsOf);
-    return {
-      timezone: timeZone?.name,
-      maxGapMs: maxGap?.ms,
-      holds: parts.some((part) => part.kind === "aggregate" && part.aggregate.summary.holds === true),
-      needsNow: now === undefined && parts.some(isNow),
-    };
-  });
+  return catchSqlError(sql, () => statedBy(parseQuery(sql)));
+}
+
+function statedBy(statements: readonly [Statement, ...Statement[]]): Stated {
+  const [{ timeZone, maxGap, now }] = statements;
+  const parts = statements.flatMap(expressionsOf).flatMap(subexpressionsOf);
+  return {
+    timezone: timeZone?.name,
+    maxGapMs: maxGap?.ms,
+    holds: parts.some((part) => part.kind === "aggregate" && part.aggregate.summary.holds === true),
+    needsNow: now === undefined && parts.some(isNow),
+  };
 }
 
 /**
@@ -43,18 +44,18 @@ export function statedIn(sql: string): Compiled<Stated> {
  * line and column stays where it was. With UTC and a gap of 24h, SQL that does not call `now()` is unchanged.
  */
 export function withDefaults(sql: string, { timezone, maxGapMs, nowMs }: Defaults): Compiled<string> {
-  const stated = statedIn(sql);
-  if (!stated.ok) return stated;
-  const { value } = stated;
-  const { clauses: written, alignedTo } = parseQuery(sql).at(-1)!.original!;
+  const parsed = catchSqlError(sql, () => parseQuery(sql));
+  if (!parsed.ok) return parsed;
+  const stated = statedBy(parsed.value);
+  const { clauses: written, alignedTo } = parsed.value.at(-1)!.original!;
   // Right after ALIGN TO CALENDAR, a zone is only that of the windows.
   const times = written.at(-1)?.name === "ALIGN TO" && !alignedTo ? 2 : 1;
   const clauses = [
-    value.timezone === undefined &&
+    stated.timezone === undefined &&
       timezone !== "UTC" &&
       ` TIME ZONE '${timezone.replaceAll("'", "''")}'`.repeat(times),
-    value.maxGapMs === undefined && value.holds && maxGapMs !== defaultMaxGapMs && ` MAX GAP ${exactly(maxGapMs)}`,
-    value.needsNow && nowMs !== undefined && ` NOW '${formatTime(nowMs)}'`,
+    stated.maxGapMs === undefined && stated.holds && maxGapMs !== defaultMaxGapMs && ` MAX GAP ${exactly(maxGapMs)}`,
+    stated.needsNow && nowMs !== undefined && ` NOW '${formatTime(nowMs)}'`,
   ];
   const end = statementEnd(sql);
   return { ok: true, value: sql.slice(0, end) + clauses.filter(Boolean).join("") + sql.slice(end) };
