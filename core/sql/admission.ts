@@ -1,6 +1,5 @@
 import { type Compiled, catchSqlError } from "./compile.ts";
-import { excerpt, invalid } from "./error.ts";
-import { capitalUnitAdvice } from "./parse/durations.ts";
+import { refuseCapitalM } from "./parse/durations.ts";
 import { parseQuery } from "./parse/parse.ts";
 import { refuseEmptyJoin } from "./plan/derived/empty-join.ts";
 import type { DerivedPlan } from "./plan/derived/plan.ts";
@@ -17,10 +16,7 @@ import type { AggregatePlan } from "./plan/plan.ts";
 export function checkDurations(sql: string): Compiled<void> {
   return catchSqlError(sql, () => {
     const durations = parseQuery(sql).flatMap(({ window }) => (window ? [window.length, window.every] : []));
-    for (const { text, offset } of durations) {
-      if (/\dM(?![A-Za-z])/.test(text))
-        throw invalid(`The M of ${excerpt(text)} could mean minutes or months. ${capitalUnitAdvice}`, offset);
-    }
+    for (const { text, offset } of durations) refuseCapitalM(text, offset);
   });
 }
 

@@ -29,6 +29,12 @@ export function fullUnitName(word: string): string | undefined {
 
 export const capitalUnitAdvice = "Write 1m for a minute, 1mo for a month or 1y for a year.";
 
+/** Refuses a duration such as `1M`, which `readDuration` takes for a minute. */
+export function refuseCapitalM(text: string, offset: number): void {
+  if (/\dM(?![A-Za-z])/.test(text))
+    throw invalid(`The M of ${excerpt(text)} could mean minutes or months. ${capitalUnitAdvice}`, offset);
+}
+
 /** Reads the length of a window: "30s", "1h30m", or a whole number of weeks, months or years. */
 export function readDuration(text: string, offset: number): Duration {
   const lower = text.toLowerCase();

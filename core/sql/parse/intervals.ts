@@ -2,7 +2,7 @@ import { calendarUnitsMs } from "../../windows/calendar.ts";
 import { excerpt, invalid } from "../error.ts";
 import { dayMs, hourMs } from "../evaluate/operations/time/clock.ts";
 import { nearest } from "../suggest.ts";
-import { capitalUnitAdvice, readDuration, unitsByWord } from "./durations.ts";
+import { capitalUnitAdvice, readDuration, refuseCapitalM, unitsByWord } from "./durations.ts";
 import type { Expression, Literal } from "./expression.ts";
 import { call, literal } from "./nodes.ts";
 
@@ -61,8 +61,7 @@ export function readInterval(text: string, offset: number): Interval {
 
 /** Reads a bare duration, as in `now() - 7d`. As in InfluxQL, its days are 24 hours long. */
 export function readBareInterval(text: string, offset: number): Interval {
-  if (/\dM(?![A-Za-z])/.test(text))
-    throw invalid(`The M of ${excerpt(text)} could mean minutes or months. ${capitalUnitAdvice}`, offset);
+  refuseCapitalM(text, offset);
   const { ms, unit } = readDuration(text, offset);
   return unit === "month" ? [ms / calendarUnitsMs.mo, 0, 0] : [0, 0, ms];
 }
