@@ -8,9 +8,10 @@ import { isNow, onTime } from "../parse/calls/time-calls.ts";
 import { isTime, textOf } from "../parse/calls/written-call.ts";
 import { canonical } from "../parse/canonical.ts";
 import { type Call, type Expression, find, indexOfName, type Literal } from "../parse/expression.ts";
-import { call, chain, reference, substitute } from "../parse/nodes.ts";
+import { call, reference, substitute } from "../parse/nodes.ts";
 import type { Fill, Sampling, SelectItem, Statement } from "../parse/statement.ts";
 import { resolveKey } from "../plan/grouping.ts";
+import { conjunctionOf } from "../plan/measure.ts";
 import { unaggregated } from "./group-keys.ts";
 import { type Locale, localize } from "./localize.ts";
 
@@ -67,12 +68,7 @@ export function samplingAsWindow(statement: Statement, { length, from, to }: Sam
   return {
     ...windowed,
     groupBy: statement.groupBy.length > 0 ? groupBy : unaggregated(windowed),
-    where:
-      conditions[0] &&
-      chain(
-        conditions.slice(1).map(() => "AND"),
-        conditions,
-      ),
+    where: conjunctionOf(conditions),
     conjuncts: [...statement.conjuncts, ...bounds],
   };
 }
