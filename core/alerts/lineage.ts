@@ -4,7 +4,7 @@ import { storedPlan } from "../folds/query-set.ts";
 import { getOrCreate } from "../lists.ts";
 import type { Value } from "../protocol/data/reading.ts";
 import type { ResultRule } from "../protocol/metadata/alerts.ts";
-import type { Expression } from "../sql/parse/expression.ts";
+import { childrenOf, type Expression } from "../sql/parse/expression.ts";
 import { slotsIn } from "../sql/plan/derived/pushdown.ts";
 import type { Select } from "../sql/plan/derived/select.ts";
 import { type Grouping, keyPositions } from "../sql/plan/grouping.ts";
@@ -172,9 +172,6 @@ function traceInputs(grouping: Grouping, columns: readonly string[], trace: Trac
         aggregate.name === "COUNT" ? [] : [argument, second ?? []].flat(),
       ),
     ],
-    all: [
-      ...ofAll.keys,
-      ...ofAll.calls.flatMap(({ argument, second, filter }) => [argument, second ?? [], filter ?? []].flat()),
-    ],
+    all: [...ofAll.keys, ...ofAll.calls.flatMap(childrenOf)],
   };
 }
