@@ -9,9 +9,10 @@ import type { Caller } from "../../../runtime/port.ts";
 export interface Coverage {
   /** False while some of the span is being backfilled or rebuilt. */
   isComplete(span: TimeSpan): boolean;
-  /** Whether the span may have readings that the query's current SQL does not cover. */
-  misses(span: TimeSpan): boolean;
-  /** As `misses`, and also true of the time before a query with no backfill was made, until it reports what it missed. */
+  /**
+   * Whether the span may have readings that the query's current SQL does not cover. Until a query with no backfill
+   * reports what it missed, that is all the time before it was made.
+   */
   mayMiss(span: TimeSpan): boolean;
   warnings(span: TimeSpan): string[];
 }
@@ -38,5 +39,5 @@ export async function coverageOf(
       );
     return list;
   }
-  return { isComplete, misses, mayMiss, warnings };
+  return { isComplete, mayMiss, warnings };
 }
