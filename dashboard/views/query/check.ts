@@ -1,5 +1,6 @@
-import type { Query, Stream } from "../../../client/index.ts";
 /* SQL is compiled here as the server would, so a mistake costs no request, and a half-typed name creates no stream. */
+
+import type { Query, Stream } from "../../../client/index.ts";
 import { type Compiled, compile, compileDerived, inputsOf } from "../../../core/sql/compile.ts";
 import { withDefaults } from "../../../core/sql/defaults.ts";
 import { defaultMaxGapMs } from "../../../core/sql/parse/statement.ts";

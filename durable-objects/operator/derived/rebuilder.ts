@@ -37,8 +37,9 @@ export interface RebuildOwner {
 }
 
 /**
- * Works off the backlog, one bounded step at a time, by reading the inputs' histories. It first fills what LAG reads and
- * the buffer, since open windows wait for those. Then it rebuilds closed windows, newest first. All of its progress is in the store.
+ * Works off the backlog, one bounded step at a time, by reading the inputs' histories. It first fills what LAG reads
+ * and the buffer, since open windows wait for those. Then it rebuilds closed windows, newest first. All of its progress
+ * is in the store.
  */
 export class Rebuilder {
   readonly pump: Pump;
