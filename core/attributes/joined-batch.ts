@@ -5,6 +5,7 @@ import { Cell, type Row } from "../batch/row.ts";
 import { keepSpecimens } from "../batch/specimens.ts";
 import { getOrCreate } from "../lists.ts";
 import type { Value } from "../protocol/data/reading.ts";
+import { valueAt } from "../sql/evaluate/cursor.ts";
 import { attributesAt, type History, joinedValue, keyOf } from "./history.ts";
 
 /**
@@ -92,7 +93,7 @@ export class JoinedBatch extends Batch {
     for (let row = 0; row < count; row++) {
       const history = this.#histories[sources[row]!];
       if (history === undefined) values[row] = null;
-      else values[row] = joinedValue(history, key, times[row]!, sentValue(sent, column, row));
+      else values[row] = joinedValue(history, key, times[row]!, valueAt(sent, column, row));
     }
     return values;
   }
@@ -143,9 +144,3 @@ export function joinedFields(
 }
 
 export const typeOf = (value: Value) => (typeof value === "string" ? "text" : (typeof value as FieldType));
-
-function sentValue(batch: Batch, column: Column, row: number): Value {
-  if (column.kind === "values") return column.values[row]!;
-  if (column.kind === "texts") return column.codes[row] === 0 ? null : batch.text(column.codes[row]!);
-  return Number.isNaN(column.numbers[row]) ? null : column.numbers[row]!;
-}
