@@ -1,10 +1,9 @@
 import { FirstPanes, panesWeightMax } from "../../core/archive/first-panes.ts";
-import { fieldsIn } from "../../core/archive/pruning.ts";
 import { foldingPlan } from "../../core/archive/scan-sql.ts";
+import { fieldsFolded } from "../../core/attributes/changes.ts";
 import { Fold } from "../../core/folds/fold.ts";
 import type { RequestOf } from "../../core/protocol/messages/messages.ts";
 import { stepsOf } from "../../core/sql/cost.ts";
-import { operandsOf } from "../../core/sql/plan/measure.ts";
 import type { Port } from "../../runtime/port.ts";
 import { runTask } from "./run-task.ts";
 
@@ -14,7 +13,7 @@ const updatesPerWeighing = 16_384;
 /** Folds a task as a leaf folds its log. Too many panes shorten its span, and one too large a pane ends the call. */
 export async function foldTask(port: Port, task: RequestOf<"scanner", "fold">) {
   const plan = foldingPlan(task);
-  const { where, groupBy, measures, cost } = plan;
+  const { measures, cost } = plan;
   const fold = new Fold([plan], task.groupsMax);
   const first = new FirstPanes(task.span, plan.window, task.order);
   // The steps of folding are known once the fold is emptied. Until then, any of its `readings` may have passed WHERE.
@@ -30,7 +29,7 @@ export async function foldTask(port: Port, task: RequestOf<"scanner", "fold">) {
   };
   const report = await runTask(port, task, {
     plan,
-    fields: fieldsIn([where, ...groupBy, ...operandsOf(measures)]),
+    fields: fieldsFolded(plan),
     fleeting: true,
     span: () => first.span,
     add({ batch, rows }) {
