@@ -1,5 +1,6 @@
 import { expect, onTestFinished, test, vi } from "vitest";
-import { compile } from "../../core/sql/compile.ts";
+import { compile, compileDerived, inputsOf } from "../../core/sql/compile.ts";
+import { shapeOf } from "../../core/sql/plan/derived/shape.ts";
 import { environmentFor } from "../support/cli.ts";
 import { listen } from "../support/fixtures.ts";
 import { token, useServer } from "../support/server.ts";
@@ -27,13 +28,16 @@ test("every block is checked here, is a drawing, or is listed with a reason; and
   expect(notRun.filter((exception) => !everything.some((example) => excuses(exception, example)))).toEqual([]);
 });
 
-// The recipes include queries over queries, and test/workers/rendezvous runs them all.
-test.each(written("sql").filter(({ page }) => page !== "docs/examples.md"))(
-  "the SQL at $page:$line compiles",
-  ({ text }) => {
-    expect(compile(text)).toMatchObject({ ok: true });
-  },
-);
+/** A block that begins with a comment names its query, so that others on its page can read it. */
+function compileExample({ page, text }) {
+  const [{ name }] = inputsOf(text).value;
+  const input = written("sql").find((other) => other.page === page && other.text.startsWith(`-- ${name}\n`));
+  return input ? compileDerived(text, new Map([[name, shapeOf(compileExample(input).value)]])) : compile(text);
+}
+
+test.each(written("sql"))("the SQL at $page:$line compiles", (example) => {
+  expect(compileExample(example)).toMatchObject({ ok: true });
+});
 
 test.each(written("json"))("the JSON at $page:$line parses", ({ text }) => {
   expect(JSON.parse(text)).toBeTypeOf("object");

@@ -1,15 +1,15 @@
 import { describe, expect, test } from "vitest";
 import { everyAggregate } from "../../../core/aggregates/registry.ts";
 import { limits } from "../../../core/protocol/limits.ts";
+import { unshortenedPlanOf } from "../../../core/series/forms.ts";
 import { expectClose } from "../../support/duckdb.ts";
 import { Dice } from "../sql/dice.ts";
 import { merged, mergedAtRandom, partialOf, planOf, shipped } from "../sql/engine.ts";
 import { brokenLaws } from "./laws.ts";
 import { samples } from "./samples.ts";
 
-/** The calls come from the registry, so a new aggregate is tested as soon as it is listed. Series have laws of their own. */
+/** The calls come from the registry, so a new aggregate is tested as soon as it is listed. */
 const calls = everyAggregate.flatMap((aggregate) => {
-  if (aggregate.summary.series) return [];
   const { name, distinct, parameter } = aggregate;
   const start = `${name}(${distinct ? "DISTINCT " : ""}x${aggregate.summary.takesSecond ? ", y" : ""}`;
   if (!parameter) return [[`${start})`, aggregate, 0]];
@@ -19,7 +19,8 @@ const calls = everyAggregate.flatMap((aggregate) => {
 });
 
 // One fold computes every call; each test then reads its own aggregate out of the shared partials.
-const everything = planOf(`SELECT ${calls.map(([call]) => call)} FROM s WINDOW 1m`);
+// Shards interleave at random, so series are folded in the form that the engine falls back on for such disorder.
+const everything = unshortenedPlanOf(planOf(`SELECT ${calls.map(([call]) => call)} FROM s WINDOW 1m`));
 const folded = samples.map(({ name, readings }) => ({
   name,
   whole: partialOf(everything, readings),
@@ -27,15 +28,15 @@ const folded = samples.map(({ name, readings }) => ({
 }));
 
 describe.each(calls)("%s", (call, aggregate, parameter) => {
-  const plan = planOf(`SELECT ${call} AS result FROM s WINDOW 1m`);
+  const plan = unshortenedPlanOf(planOf(`SELECT ${call} AS result FROM s WINDOW 1m`));
+  const summary = aggregate.summary.keeping?.all ?? aggregate.summary;
 
   test("keeps the laws", () => {
-    expect(brokenLaws(aggregate, { parameter })).toEqual({});
+    expect(brokenLaws({ ...aggregate, summary }, { parameter })).toEqual({});
   });
 
   test("has a result for some sample", () => {
-    const results = folded.map(({ whole }) => plan.finish(whole).rows[0].result);
-    expect(results.some((result) => result || result === false)).toBe(true);
+    expect(folded.some(({ whole }) => plan.finish(whole).rows[0].result)).toBe(true);
   });
 
   test("is the same from partials that were split, shipped and merged as from one", () => {

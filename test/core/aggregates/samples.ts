@@ -32,3 +32,8 @@ export const samples = Object.entries(shapes).flatMap(([shape, make]) =>
     };
   }),
 );
+
+samples.push({
+  name: "flags that are all true",
+  readings: [0, 1, 2].map((time) => ({ source: "a", time, x: true, y: true })),
+});
