@@ -10,18 +10,16 @@ import type { AggregatePlan, FilterPlan } from "../sql/plan/plan.ts";
 export interface FoldedSql {
   /** Compiles to an aggregate plan. */
   sql: string;
-  /** Folds that plan's `presencePlanOf` in its place. */
-  presence?: boolean | undefined;
-  /** Folds its `unshortenedPlanOf` or its `outlinePlanOf` in its place. */
-  form?: "unshortened" | "outline" | undefined;
+  /** Folds another form of that plan in its place. */
+  form?: keyof typeof forms | undefined;
 }
 
-const forms = { unshortened: unshortenedPlanOf, outline: outlinePlanOf };
+const forms = { presence: presencePlanOf, unshortened: unshortenedPlanOf, outline: outlinePlanOf };
 
-export function foldingPlan({ sql, presence, form }: FoldedSql): AggregatePlan {
+export function foldingPlan({ sql, form }: FoldedSql): AggregatePlan {
   const compiled = compileOnce(sql);
   if (!compiled.ok || compiled.value.kind !== "aggregate") throw new Error(`SQL to fold does not compile: ${sql}`);
-  return presence ? presencePlanOf(compiled.value) : form ? forms[form](compiled.value) : compiled.value;
+  return form ? forms[form](compiled.value) : compiled.value;
 }
 
 /** The plan of a condition on readings. Without one, every reading matches. */

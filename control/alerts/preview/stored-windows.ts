@@ -76,7 +76,7 @@ export async function* scannedPresence(
     for (const { start, partial } of windows.take(time))
       yield { end: endOfWindow(window, start), presence: presenceOf(name, plan, partial) };
   }
-  for await (const { panes } of view.panes({ sql, presence: true, groupsMax, order: "asc" })) {
+  for await (const { panes } of view.panes({ sql, form: "presence", groupsMax, order: "asc" })) {
     for (const pane of panes) {
       yield* takeThrough(pane.start);
       windows.add(pane);
