@@ -3,8 +3,7 @@ import { askRendezvous } from "../../cluster/failure-detection/failover-client.t
 import { aligned, hullOf, overlap, spanHolding, type TimeSpan } from "../../core/archive/spans.ts";
 import type { Tally } from "../../core/protocol/data/parcel.ts";
 import { tuningOf } from "../../core/protocol/metadata/settings.ts";
-import { earliestMs, foreverMs, formatTime } from "../../core/protocol/time.ts";
-import { dayMs } from "../../core/usage/days.ts";
+import { dayMs, earliestMs, foreverMs, formatTime } from "../../core/protocol/time.ts";
 import { isFenced, type Reader } from "./view.ts";
 
 /** The times at which a stream had readings that are not stored. */

@@ -1,4 +1,4 @@
-import { dayMs } from "../usage/days.ts";
+import { dayMs } from "../protocol/time.ts";
 import { endOfWindow, firstEndingAfter, lastEndingBy, paneMsOf, type Windowing } from "../windows/bounds.ts";
 import { shiftOn } from "../windows/calendar.ts";
 

@@ -2,9 +2,9 @@ import { type Box, termOn } from "../matching/cover/boxes.ts";
 import { coverOf } from "../matching/cover/cover.ts";
 import { endOf, startOf } from "../matching/cover/spans.ts";
 import type { Selection } from "../protocol/data/archive.ts";
-import { earliestMs, latestMs } from "../protocol/time.ts";
+import { latestMs } from "../protocol/time.ts";
 import { type Expression, subexpressionsOf } from "../sql/parse/expression.ts";
-import { hullOf, type TimeSpan, within } from "./spans.ts";
+import { allTime, hullOf, type TimeSpan, within } from "./spans.ts";
 
 export type Bounds = Omit<Selection, "where">;
 
@@ -25,7 +25,7 @@ export function fieldsIn(expressions: readonly (Expression | undefined)[]): stri
 
 function timesOf(box: Box): TimeSpan[] {
   const spans = termOn(box, "time")?.spans;
-  if (!spans) return [{ from: earliestMs, to: latestMs }];
+  if (!spans) return [allTime];
   return spans.flatMap((span) => {
     const [start, end] = [startOf(span), endOf(span)];
     if (typeof start !== "number") return [];

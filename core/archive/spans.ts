@@ -1,4 +1,4 @@
-import { floorTo } from "../protocol/time.ts";
+import { earliestMs, floorTo, latestMs } from "../protocol/time.ts";
 
 /** The times `from ≤ time < to`, in Unix ms. Both ends are finite, so that JSON can hold them. */
 export interface TimeSpan {
@@ -8,6 +8,9 @@ export interface TimeSpan {
 
 /** A set of times: spans that are sorted, not empty, and do not touch. No function here changes its arguments. */
 export type Spans = readonly TimeSpan[];
+
+/** Every time that a reading may have. */
+export const allTime: Readonly<TimeSpan> = { from: earliestMs, to: latestMs };
 
 export const overlap = (left: TimeSpan, right: TimeSpan) => left.from < right.to && right.from < left.to;
 

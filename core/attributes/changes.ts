@@ -1,13 +1,10 @@
 import { fieldsIn } from "../archive/pruning.ts";
-import { type Spans, union } from "../archive/spans.ts";
+import { allTime, type Spans, union } from "../archive/spans.ts";
 import { addTally, emptyTally, type Tally } from "../protocol/data/parcel.ts";
 import type { AttributesVersion } from "../protocol/metadata/attributes.ts";
-import { earliestMs, latestMs } from "../protocol/time.ts";
 import { operandsOf } from "../sql/plan/measure.ts";
 import type { AggregatePlan } from "../sql/plan/plan.ts";
 import { keyOf } from "./history.ts";
-
-const always = { from: earliestMs, to: latestMs };
 
 /** The fields that a plan reads of each reading. */
 export function fieldsFolded({ where, groupBy, measures }: AggregatePlan): string[] {
@@ -23,9 +20,9 @@ export function timesChanged(
   const since = before?.version ?? 0;
   const spans = fieldsFolded(plan).flatMap((name) => {
     const [old, field] = [before, after].map((each) => each?.fields.find((it) => keyOf(it.name) === keyOf(name)));
-    if (!field) return old ? [always] : [];
+    if (!field) return old ? [allTime] : [];
     // A field says only what its last change covered.
-    return field.changedIn <= since ? [] : [field.changedIn === since + 1 ? field.changed : always];
+    return field.changedIn <= since ? [] : [field.changedIn === since + 1 ? field.changed : allTime];
   });
   return union([], spans);
 }

@@ -1,4 +1,4 @@
-import { Batch, type Column, type FieldType } from "../batch/batch.ts";
+import { Batch, type Column } from "../batch/batch.ts";
 import { BatchBuilder } from "../batch/builder.ts";
 import { textsMax } from "../batch/layout.ts";
 import { Cell, type Row } from "../batch/row.ts";
@@ -142,5 +142,3 @@ export function joinedFields(
   for (const [key, { value }] of attributes) fields.push([names.get(key)!, value]);
   return fields;
 }
-
-export const typeOf = (value: Value) => (typeof value === "string" ? "text" : (typeof value as FieldType));

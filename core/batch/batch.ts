@@ -15,6 +15,8 @@ export type Column =
 
 export type FieldType = "number" | "text" | "boolean";
 
+export const typeOf = (value: Value) => (typeof value === "string" ? "text" : (typeof value as FieldType));
+
 const typeBits = { number: NUMBER, text: TEXT, boolean: BOOLEAN } as const;
 const fieldTypes = Object.keys(typeBits) as FieldType[];
 

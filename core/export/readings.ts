@@ -1,6 +1,6 @@
 import { compareTexts } from "../aggregates/order.ts";
 import type { Rows } from "../archive/rows.ts";
-import type { Batch, FieldType } from "../batch/batch.ts";
+import { type Batch, type FieldType, typeOf } from "../batch/batch.ts";
 import { nanosecondsOf } from "../batch/times.ts";
 import { getOrCreate } from "../lists.ts";
 import type { Value } from "../protocol/data/reading.ts";
@@ -46,8 +46,6 @@ export function fieldsOf({ batch, rows }: Rows): Field[] {
     for (const [name, value] of batch.entries(row)) getOrCreate(found, name, () => new Set()).add(typeOf(value));
   return Array.from(found, ([name, types]) => ({ name, types: [...types] }));
 }
-
-const typeOf = (value: Value) => (typeof value === "string" ? "text" : (typeof value as FieldType));
 
 /** Writes readings as lines of text, after a header. */
 export interface LineFormat {

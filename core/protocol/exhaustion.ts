@@ -1,4 +1,4 @@
-import { dayMs } from "../usage/days.ts";
+import { dayMs } from "./time.ts";
 
 /** A resource of the deployment has run out, so that trying again at once cannot help. */
 export interface Exhaustion {

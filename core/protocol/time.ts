@@ -1,4 +1,6 @@
-const unitsMs = { d: 86_400_000, h: 3_600_000, m: 60_000, s: 1000, ms: 1 } as const;
+export const dayMs = 86_400_000;
+
+const unitsMs = { d: dayMs, h: 3_600_000, m: 60_000, s: 1000, ms: 1 } as const;
 
 /** Reads "500ms", "30s", "1.5h" or "1h30m". Undefined for anything else, and for a fraction of a millisecond. */
 export function parseDuration(text: string): number | undefined {

@@ -1,9 +1,9 @@
 import type { Summary } from "../aggregates/aggregate.ts";
 import { compareKeys } from "../aggregates/order.ts";
 import { pruned } from "../archive/pruning.ts";
-import type { TimeSpan } from "../archive/spans.ts";
+import { allTime, type TimeSpan } from "../archive/spans.ts";
 import { type Group, identify, type Key, type PartialAggregate } from "../folds/partial-aggregate.ts";
-import { earliestMs, latestMs } from "../protocol/time.ts";
+import { earliestMs } from "../protocol/time.ts";
 import type { AggregatePlan, Finishable } from "../sql/plan/plan.ts";
 import { maxGapOf, seriesMeasuresOf } from "./forms.ts";
 import type { Moves } from "./moves.ts";
@@ -24,8 +24,7 @@ const holdingEnds = new WeakMap<AggregatePlan, number>();
 
 /** No value holds past the end that WHERE plainly puts to `time`, since the readings that follow it are not seen. */
 export function holdingEndOf(plan: AggregatePlan): number {
-  if (!holdingEnds.has(plan))
-    holdingEnds.set(plan, pruned({ span: { from: earliestMs, to: latestMs } }, plan.where).span.to);
+  if (!holdingEnds.has(plan)) holdingEnds.set(plan, pruned({ span: allTime }, plan.where).span.to);
   return holdingEnds.get(plan)!;
 }
 

@@ -1,3 +1,4 @@
+import { dayMs } from "../protocol/time.ts";
 import { type Compiled, catchSqlError, parseOverStream, refusePicking } from "./compile.ts";
 import { excerpt } from "./error.ts";
 import { reference } from "./parse/nodes.ts";
@@ -21,7 +22,6 @@ import { unselectedKeys, withImpliedKeys } from "./rewrite/group-keys.ts";
 export type OncePlan = (AggregatePlan & { whole: boolean }) | ListingPlan;
 
 /** A range is folded by the day, so that a scan can go by slices of time and still ship few panes. */
-const dayMs = 86_400_000;
 const daily = { lengthMs: dayMs, everyMs: dayMs, paneMs: dayMs };
 
 /** As `compile`, and also takes aggregates, ORDER BY and LIMIT with no WINDOW. */

@@ -1,6 +1,5 @@
 import { limits } from "../protocol/limits.ts";
-
-export const dayMs = 86_400_000;
+import { dayMs } from "../protocol/time.ts";
 
 /** What the platform bills by the count. */
 export interface Work {

@@ -1,4 +1,5 @@
-import { dayMs, dayOf, recentDays, type Usage, type Work, workOf } from "./days.ts";
+import { dayMs } from "../protocol/time.ts";
+import { dayOf, recentDays, type Usage, type Work, workOf } from "./days.ts";
 
 /** Cloudflare's list prices for Durable Objects on the paid plan, and for R2. */
 export const prices = {

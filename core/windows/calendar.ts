@@ -1,4 +1,4 @@
-import { floorTo } from "../protocol/time.ts";
+import { dayMs, floorTo } from "../protocol/time.ts";
 import { firstTimeShowing, latestShownBy, offsetAt } from "./zones.ts";
 
 /*
@@ -7,7 +7,6 @@ import { firstTimeShowing, latestShownBy, offsetAt } from "./zones.ts";
  */
 
 const hourMs = 3_600_000;
-const dayMs = 24 * hourMs;
 
 /** The nominal lengths of the units that only a calendar has. A month is the Gregorian mean. */
 export const calendarUnitsMs = { w: 7 * dayMs, mo: 2_629_746_000, y: 12 * 2_629_746_000 } as const;

@@ -1,14 +1,12 @@
 import { LRUCache } from "lru-cache";
 import { Temporal } from "temporal-polyfill";
 import { offsetsAroundDay } from "../formats/time/zone.ts";
-import { floorTo, never } from "../protocol/time.ts";
+import { dayMs, floorTo, never } from "../protocol/time.ts";
 
 /*
  * A *wall time* is what a zone's clocks show, written as the Unix ms of the UTC time that looks the same. Every function
  * here takes any time, even `never`, and a zone that exists.
  */
-
-const dayMs = 86_400_000;
 
 /**
  * Temporal never forgets a date that it has been asked about, and SQL can name any date in any zone. So it is asked only

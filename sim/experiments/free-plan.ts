@@ -1,5 +1,5 @@
 import { strictEqual } from "node:assert";
-import { dayMs } from "../../core/usage/days.ts";
+import { dayMs } from "../../core/protocol/time.ts";
 import { Cluster } from "../platform/cluster.ts";
 import { SimulatedWorker } from "../platform/worker.ts";
 import { report } from "./support/report.ts";

@@ -1,5 +1,5 @@
 import type { Value } from "../../../core/protocol/data/reading.ts";
-import { floorTo, formatTime } from "../../../core/protocol/time.ts";
+import { dayMs, floorTo, formatTime } from "../../../core/protocol/time.ts";
 
 /*
  * A reading keeps the field that its time was read from, such as `timestamp`, which as text would be half of a file.
@@ -9,7 +9,6 @@ import { floorTo, formatTime } from "../../../core/protocol/time.ts";
  *   %FT%T.%LZ     a text: the UTC date, any one character, the time of day, maybe milliseconds, and then any text
  *   =JSON         any other value
  */
-const dayMs = 86_400_000;
 const twoDigits = Array.from({ length: 60 }, (_, number) => String(number).padStart(2, "0"));
 const lastDay = { startMs: Number.NaN, text: "" };
 

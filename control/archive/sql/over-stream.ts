@@ -1,8 +1,7 @@
 import { Failure } from "../../../cluster/errors.ts";
 import { pruned } from "../../../core/archive/pruning.ts";
-import type { TimeSpan } from "../../../core/archive/spans.ts";
+import { allTime, type TimeSpan } from "../../../core/archive/spans.ts";
 import type { Credential } from "../../../core/protocol/metadata/tokens.ts";
-import { earliestMs, latestMs } from "../../../core/protocol/time.ts";
 import { hasSeries } from "../../../core/series/forms.ts";
 import { fallingWarnings, type Moves, mostlyFalling } from "../../../core/series/moves.ts";
 import { allowanceOf, whyRefused } from "../../../core/sql/allowance.ts";
@@ -25,7 +24,7 @@ export async function askStream(reader: Reader, written: string, range: TimeSpan
   const covered = isWindowed ? spanOfWindows(plan.window, range) : range;
   const { span } = pruned({ span: covered }, plan.where);
   // The readings next to a series' first and last may lie at any distance.
-  const awaited = plan.kind === "aggregate" && hasSeries(plan) ? { from: earliestMs, to: latestMs } : span;
+  const awaited = plan.kind === "aggregate" && hasSeries(plan) ? allTime : span;
   const [view, { tally, missing }] = await Promise.all([View.open(reader, span, 0, awaited), describeArchive(reader)]);
   const moves: Moves = {};
   const flags = missing.touches(span) ? ["started_midway" as const] : [];

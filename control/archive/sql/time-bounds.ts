@@ -1,14 +1,11 @@
 import { pruned } from "../../../core/archive/pruning.ts";
-import type { TimeSpan } from "../../../core/archive/spans.ts";
-import { earliestMs, latestMs } from "../../../core/protocol/time.ts";
+import { allTime, type TimeSpan } from "../../../core/archive/spans.ts";
 import { type Expression, find } from "../../../core/sql/parse/expression.ts";
 import { reference, substitute } from "../../../core/sql/parse/nodes.ts";
 import { parseQuery, whereClauseOf } from "../../../core/sql/parse/parse.ts";
 import type { Conjunct } from "../../../core/sql/parse/statement.ts";
 import { windowStart } from "../../../core/sql/plan/derived/column-resolver.ts";
 import type { BoundSelect } from "../../../core/sql/plan/derived/plan.ts";
-
-const always: TimeSpan = { from: earliestMs, to: latestMs };
 
 /** What a WHERE says plainly about `time`. */
 export interface TimeBounds {
@@ -21,12 +18,12 @@ export interface TimeBounds {
 export function timeBoundsOf(conjuncts: readonly Conjunct[]): TimeBounds {
   const spanOf = (condition: Expression, span: TimeSpan) => pruned({ span }, condition).span;
   const isBound = ({ expression }: Conjunct) => {
-    const { from, to } = spanOf(expression, always);
+    const { from, to } = spanOf(expression, allTime);
     const readsMore = find(expression, (part) => part.kind === "reference" && part.type !== "time");
-    return !readsMore && (from > always.from || to < always.to);
+    return !readsMore && (from > allTime.from || to < allTime.to);
   };
   return {
-    span: conjuncts.reduce((span, { expression }) => spanOf(expression, span), always),
+    span: conjuncts.reduce((span, { expression }) => spanOf(expression, span), allTime),
     texts: conjuncts.filter(isBound).map(({ text }) => text),
   };
 }

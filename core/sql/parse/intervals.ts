@@ -1,6 +1,7 @@
+import { dayMs } from "../../protocol/time.ts";
 import { calendarUnitsMs } from "../../windows/calendar.ts";
 import { excerpt, invalid } from "../error.ts";
-import { dayMs, hourMs } from "../evaluate/operations/time/clock.ts";
+import { hourMs } from "../evaluate/operations/time/clock.ts";
 import { nearest } from "../suggest.ts";
 import { capitalUnitAdvice, readDuration, refuseCapitalM, unitsByWord } from "./durations.ts";
 import type { Expression, Literal } from "./expression.ts";

@@ -1,9 +1,9 @@
 import { parseIsoTime } from "../../formats/time/iso.ts";
-import { formatTime } from "../../protocol/time.ts";
+import { dayMs, formatTime } from "../../protocol/time.ts";
 import { SqlError } from "../error.ts";
 import { evaluator } from "../evaluate/evaluate.ts";
 import { fencedCondition } from "../evaluate/fence-mark.ts";
-import { dayMs, parseTimeIn } from "../evaluate/operations/time/clock.ts";
+import { parseTimeIn } from "../evaluate/operations/time/clock.ts";
 import { notATime, timeOperations } from "../evaluate/operations/time/time-operations.ts";
 import { onTime } from "../parse/calls/time-calls.ts";
 import { textOf } from "../parse/calls/written-call.ts";

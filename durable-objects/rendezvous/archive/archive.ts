@@ -1,10 +1,11 @@
 import { Failure } from "../../../cluster/errors.ts";
 import { TransferSender } from "../../../cluster/transfers/sender.ts";
+import { allTime } from "../../../core/archive/spans.ts";
 import { take } from "../../../core/lists.ts";
 import type { ArchiveSummary, Cut, LogRange, PlanRequest, ScanPlan } from "../../../core/protocol/data/archive.ts";
 import type { ReplyOf, RequestOf } from "../../../core/protocol/messages/messages.ts";
 import { done, gone, unreachable } from "../../../core/protocol/messages/reply.ts";
-import { earliestMs, latestMs } from "../../../core/protocol/time.ts";
+import { earliestMs } from "../../../core/protocol/time.ts";
 import { rootId } from "../../../core/tree/tree.ts";
 import type { Port } from "../../../runtime/port.ts";
 import { Pump } from "../../../runtime/pump.ts";
@@ -178,7 +179,7 @@ export class Archive {
 
   /** A page of the index. `after` is the `next` of the page before. */
   listFiles({ after, limit }: Request<"listFiles">): ReplyOf<"rendezvous", "listFiles"> {
-    const all = this.#files.index.overlapping({ from: earliestMs, to: latestMs }, after ?? "");
+    const all = this.#files.index.overlapping(allTime, after ?? "");
     const found = take(all, limit + 1).map(({ segment }) => segment);
     const segments = found.slice(0, limit);
     return { ...done, segments, next: found.length > limit ? rowOf(segments.at(-1)!) : null };

@@ -1,7 +1,6 @@
 import { take } from "../../../core/lists.ts";
-import { earliestMs, floorTo, foreverMs, never } from "../../../core/protocol/time.ts";
+import { dayMs, earliestMs, floorTo, foreverMs, never } from "../../../core/protocol/time.ts";
 import { hasLeafAway } from "../../../core/tree/tree.ts";
-import { dayMs } from "../../../core/usage/days.ts";
 import type { Port } from "../../../runtime/port.ts";
 import type { ArchiveStore } from "./archive-store.ts";
 import type { Files } from "./files.ts";

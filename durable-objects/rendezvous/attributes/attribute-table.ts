@@ -1,10 +1,10 @@
 import { amendDirectory, type DirectoryHolder } from "../../../cluster/directory/editor.ts";
-import { hullOf, type Spans, spanHolding, union, within, without } from "../../../core/archive/spans.ts";
+import { allTime, hullOf, type Spans, spanHolding, union, within, without } from "../../../core/archive/spans.ts";
 import { timesChanged } from "../../../core/attributes/changes.ts";
 import type { Parcel } from "../../../core/protocol/data/parcel.ts";
 import type { Probe, TablePart, UploadProgress } from "../../../core/protocol/messages/attributes.ts";
 import { done, type Reply } from "../../../core/protocol/messages/reply.ts";
-import { earliestMs, latestMs, never } from "../../../core/protocol/time.ts";
+import { earliestMs, never } from "../../../core/protocol/time.ts";
 import { randomId } from "../../../runtime/calls.ts";
 import type { Port } from "../../../runtime/port.ts";
 import { Pump } from "../../../runtime/pump.ts";
@@ -101,7 +101,7 @@ export class AttributeTable {
   /** Holds the times of all the applied readings of the sources that a version changes. */
   timesConcerned(version: number): Spans {
     const known = this.#concerned?.version === version ? this.#concerned.spans : undefined;
-    return known ?? [{ from: earliestMs, to: latestMs }];
+    return known ?? [allTime];
   }
 
   keeps(version: number): boolean {
@@ -164,7 +164,7 @@ export class AttributeTable {
     const [span] = taken && revised ? within([revised], taken) : [];
     if (!span || sources.length < changed) return undefined;
     // A query may be added meanwhile, whose times are not those of the probe.
-    const unprobed = without([{ from: earliestMs, to: latestMs }], span);
+    const unprobed = without([allTime], span);
     const unstored = { from: earliestMs, to: this.#host.archive.summary(tally.oldest).from ?? earliestMs };
     const probe = { id: randomId(this.#port), sources, span };
     this.#concerned = new ConcernedTimes(summary.version, probe, union(unprobed, [unstored]));

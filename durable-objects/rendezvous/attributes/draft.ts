@@ -7,8 +7,8 @@ import {
   timelinesOf,
   withValue,
 } from "../../../core/attributes/history.ts";
-import { typeOf } from "../../../core/attributes/joined-batch.ts";
 import { pairsIn } from "../../../core/attributes/table.ts";
+import { typeOf } from "../../../core/batch/batch.ts";
 import { encodeUtf8 } from "../../../core/batch/utf8.ts";
 import { quote } from "../../../core/formats/faults.ts";
 import { getOrCreate } from "../../../core/lists.ts";

@@ -1,7 +1,7 @@
 import type { Value } from "../../../protocol/data/reading.ts";
+import { dayMs } from "../../../protocol/time.ts";
 import { calendarUnitsMs } from "../../../windows/calendar.ts";
 import { excerpt, invalid, SqlError } from "../../error.ts";
-import { dayMs } from "../../evaluate/operations/time/clock.ts";
 import { partNames } from "../../evaluate/operations/time/parts.ts";
 import type { BucketConstants } from "../../evaluate/operations/time/time-operations.ts";
 import { nearest } from "../../suggest.ts";

@@ -1,6 +1,6 @@
 import type { Json } from "../../../../aggregates/aggregate.ts";
 import { parseIsoTime } from "../../../../formats/time/iso.ts";
-import { earliestMs, floorTo, formatTime, latestMs } from "../../../../protocol/time.ts";
+import { dayMs, earliestMs, floorTo, formatTime, latestMs } from "../../../../protocol/time.ts";
 import { type Calendar, calendarOf } from "../../../../windows/calendar.ts";
 import { firstTimeShowing, offsetAt } from "../../../../windows/zones.ts";
 import type { Duration } from "../../../parse/statement.ts";
@@ -8,7 +8,6 @@ import type { Duration } from "../../../parse/statement.ts";
 /* Converts between times, wall times and text. A wall time is as in core/windows/zones.ts. */
 
 export const hourMs = 3_600_000;
-export const dayMs = 24 * hourMs;
 
 export const offsetOf = (zone: string, timeMs: number) => (zone === "UTC" ? 0 : offsetAt(zone, timeMs));
 

@@ -1,4 +1,5 @@
-import { dayMs, wallOf } from "./clock.ts";
+import { dayMs } from "../../../../protocol/time.ts";
+import { wallOf } from "./clock.ts";
 
 const isoWeekday = (wall: Date) => wall.getUTCDay() || 7;
 
